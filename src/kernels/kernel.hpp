@@ -1,0 +1,52 @@
+// The two things done to every payload byte, the ICRC and the copy, in the best form that this CPU runs.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace rocerx::kernels {
+
+/// Kernels load whole vectors, so this many bytes before and after a frame must be readable.
+inline constexpr std::size_t slack = 64;
+
+/// The bytes that an ICRC covers: from the first IP byte through the pad. The BTH follows a 20- or 40-byte IP header
+/// and UDP, so there are at least 40 or 60 of them.
+struct Covered {
+    const std::uint8_t* ip;
+    std::uint32_t size;
+    bool ipv6;
+};
+
+/// The tail of the last copy, held back so that the next copy can stream it out as part of a whole cache line.
+/// A copy that does not start at `end` writes it out first. No byte outside a copy's destination is ever written.
+struct Carry {
+    alignas(64) std::uint8_t line[64];
+    std::uint8_t* end = nullptr;  ///< where the last copy ended; null: nothing is held
+};
+
+struct Kernel {
+    std::string_view name;
+    /// The ICRC as a little-endian load from the wire gives it.
+    std::uint32_t (*icrc)(Covered covered);
+    /// Copies with streaming stores. `from` lies in a frame; `size` may be 0.
+    void (*copy)(std::uint8_t* to, const std::uint8_t* from, std::size_t size, Carry& carry);
+    /// Both in one pass; the bytes to copy lie within `covered`.
+    std::uint32_t (*icrc_and_copy)(Covered covered, std::uint8_t* to, const std::uint8_t* from, std::size_t size,
+                                   Carry& carry);
+};
+
+/// Writes out what `carry` holds.
+void flush(Carry& carry) noexcept;
+
+/// Makes this thread's streaming stores visible before its later stores.
+void fence() noexcept;
+
+/// The kernels that this CPU can run, fastest first.
+std::span<const Kernel* const> available();
+
+/// The kernel of that name, or the fastest for an empty one. Throws ConfigError, listing the choices.
+const Kernel& choose(std::string_view name = {});
+
+}  // namespace rocerx::kernels

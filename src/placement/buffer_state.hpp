@@ -1,0 +1,39 @@
+// One buffer of a stream's pool, and the queue through which it changes hands.
+#pragma once
+
+#include <rocerx/buffer.hpp>
+#include <rocerx/config.hpp>
+#include <span>
+#include <vector>
+
+namespace rocerx::placement {
+
+/// A buffer's memory and the record of what is in it. It belongs to one thread at a time: the lcore fills it, the
+/// consumer seals it, and whoever releases it recycles it.
+class BufferState {
+public:
+    /// Ready to be filled. `memory` has config.buffer_bytes().
+    BufferState(const StreamConfig& config, std::span<std::byte> memory);
+
+    /// The most that one buffer's records can take.
+    static std::uint64_t metadata_bytes(const StreamConfig& config);
+
+    /// Lists and zeroes the holes of a delivered buffer. Too slow for an lcore.
+    void seal();
+
+    /// Makes a delivered buffer, sealed or not, ready to be filled again. Too slow for an lcore.
+    void recycle() noexcept;
+
+    BufferContents contents;
+};
+
+/// Where an lcore gets a stream's empty buffers and leaves the filled ones. Neither call may block on a live lcore.
+class BufferQueue {
+public:
+    virtual ~BufferQueue() = default;
+    /// An empty buffer, or null while the application holds them all.
+    virtual BufferState* acquire() noexcept = 0;
+    virtual void deliver(BufferState& buffer) noexcept = 0;
+};
+
+}  // namespace rocerx::placement
