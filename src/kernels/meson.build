@@ -1,0 +1,2 @@
+sources += files('kernel.cpp', 'portable.cpp')
+library_deps += dependency('libisal')
