@@ -1,0 +1,12 @@
+// A configuration back to YAML.
+#pragma once
+
+#include <rocerx/config.hpp>
+#include <string>
+
+namespace rocerx {
+
+/// Text that parse_config() reads as `config`. Keys at their defaults and keys that do not apply are left out.
+std::string to_yaml(const Config& config);
+
+}  // namespace rocerx
