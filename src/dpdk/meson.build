@@ -1,0 +1,1 @@
+dpdk_sources += files('ring.cpp')
