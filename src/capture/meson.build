@@ -1,0 +1,2 @@
+sources += files('hex_source.cpp', 'pcap_source.cpp', 'pcapng_source.cpp', 'reader.cpp', 'writer.cpp')
+library_deps += [dependency('libpcap'), dependency('zlib')]
