@@ -11,13 +11,41 @@
 #include "rocerx/error.hpp"
 
 namespace rocerx::kernels {
+namespace {
 
-void flush(Carry& carry) noexcept { carry.end = nullptr; }
+std::vector<const Kernel*> detect() {
+    std::vector<const Kernel*> kernels;
+#ifdef __x86_64__
+    __builtin_cpu_init();  // a static initialiser may get here before the compiler's own has run
+    const bool narrow = __builtin_cpu_supports("sse4.1") && __builtin_cpu_supports("pclmul");
+    const bool wide = narrow && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("vpclmulqdq");
+    const bool widest = wide && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("bmi2");
+    if (widest) kernels.push_back(&avx512);
+    if (wide) kernels.push_back(&avx2);
+    if (narrow) kernels.push_back(&sse);
+#endif
+    kernels.push_back(&portable);
+    return kernels;
+}
 
-void fence() noexcept { std::atomic_thread_fence(std::memory_order_release); }
+}  // namespace
+
+void flush(Carry& carry) noexcept {
+    const std::size_t held = reinterpret_cast<std::uintptr_t>(carry.end) % line_size;
+    if (held != 0) std::memcpy(carry.end - held, carry.line, held);
+    carry.end = nullptr;
+}
+
+void fence() noexcept {
+#ifdef __x86_64__
+    __builtin_ia32_sfence();
+#endif
+    std::atomic_thread_fence(std::memory_order_release);
+}
 
 std::span<const Kernel* const> available() {
-    static const std::vector<const Kernel*> kernels{&portable};
+    static const std::vector<const Kernel*> kernels = detect();
     return kernels;
 }
 

@@ -11,8 +11,11 @@ namespace rocerx::kernels {
 /// Kernels load whole vectors, so this many bytes before and after a frame must be readable.
 inline constexpr std::size_t slack = 64;
 
+/// No IP packet is longer.
+inline constexpr std::size_t max_covered = 40 + 65535;
+
 /// The bytes that an ICRC covers: from the first IP byte through the pad. The BTH follows a 20- or 40-byte IP header
-/// and UDP, so there are at least 40 or 60 of them.
+/// and UDP, so there are at least 40 or 60 of them, and at most `max_covered`.
 struct Covered {
     const std::uint8_t* ip;
     std::uint32_t size;
@@ -22,8 +25,8 @@ struct Covered {
 /// The tail of the last copy, held back so that the next copy can stream it out as part of a whole cache line.
 /// A copy that does not start at `end` writes it out first. No byte outside a copy's destination is ever written.
 struct Carry {
-    alignas(64) std::uint8_t line[64];
-    std::uint8_t* end = nullptr;  ///< where the last copy ended; null: nothing is held
+    alignas(64) std::uint8_t line[64];  ///< the cache line that `end` lies in, valid up to there
+    std::uint8_t* end = nullptr;        ///< where the last copy ended; null: nothing is held
 };
 
 struct Kernel {
@@ -32,9 +35,10 @@ struct Kernel {
     std::uint32_t (*icrc)(Covered covered);
     /// Copies with streaming stores. `from` lies in a frame; `size` may be 0.
     void (*copy)(std::uint8_t* to, const std::uint8_t* from, std::size_t size, Carry& carry);
-    /// Both in one pass; the bytes to copy lie within `covered`.
+    /// Both in one pass; the bytes to copy lie within `covered`. Meanwhile it prefetches as many bytes as are covered
+    /// from `next` on: pass the frame that follows, or this one if none does. They need not be readable.
     std::uint32_t (*icrc_and_copy)(Covered covered, std::uint8_t* to, const std::uint8_t* from, std::size_t size,
-                                   Carry& carry);
+                                   Carry& carry, const std::uint8_t* next);
 };
 
 /// Writes out what `carry` holds.

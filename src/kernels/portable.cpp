@@ -21,8 +21,8 @@ void copy(std::uint8_t* to, const std::uint8_t* from, std::size_t size, Carry& /
     if (size != 0) std::memcpy(to, from, size);
 }
 
-std::uint32_t icrc_and_copy(Covered covered, std::uint8_t* to, const std::uint8_t* from, std::size_t size,
-                            Carry& carry) {
+std::uint32_t icrc_and_copy(Covered covered, std::uint8_t* to, const std::uint8_t* from, std::size_t size, Carry& carry,
+                            const std::uint8_t* /*next*/) {
     copy(to, from, size, carry);
     return icrc(covered);
 }

@@ -8,14 +8,17 @@
 
 namespace rocerx::kernels {
 
+extern const Kernel avx512, avx2, sse;  // x86-64 only
 extern const Kernel portable;
+
+inline constexpr std::size_t line_size = sizeof(Carry::line);
 
 /// The CRC register after the eight 0xff bytes that stand for InfiniBand's local route header.
 inline constexpr std::uint32_t icrc_seed = 0xdebb20e3;
 
 /// Ones over the fields that may change on the way, which the ICRC counts as ones (IBA A17.3.3).
 struct VariantFields {
-    alignas(64) std::uint8_t ones[64];
+    alignas(line_size) std::uint8_t ones[line_size];
     std::size_t headers;  ///< bytes from the first IP byte to the end of the BTH
 };
 

@@ -1,1 +1,2 @@
-kernel_bench_sources = []
+unit_sources += files('kernels_test.cpp')
+kernel_bench_sources = files('kernels_bench.cpp')
