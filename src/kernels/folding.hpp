@@ -154,9 +154,6 @@ private:
                 carry.end = nullptr;
                 return false;
             }
-#ifdef PFH
-            __builtin_prefetch(to, 1);
-#endif
             Line<Isa>::copy_part(to - begin, from - begin, begin, line_size);
             to += head;
             from += head;
