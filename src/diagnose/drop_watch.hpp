@@ -32,9 +32,11 @@ public:
     explicit DropWatch(WatchOptions options);
     ~DropWatch();
 
-    /// Sets `tap` and `tap_all` of a setup whose `port` is filled in. Once for each pipeline, before it runs. The
-    /// watch must outlive the pipeline, and the streams' configurations the last drain().
-    void attach(pipeline::Setup& setup);
+    /// A tap for one pipeline of `config`, made before it runs. The watch must outlive the pipeline, and the
+    /// configuration that the verdicts point into must last until the final drain().
+    pipeline::Tap& add_tap(const Config& config);
+    /// Whether the taps need to see the frames that are not dropped.
+    bool tap_all() const noexcept;
 
     /// Explains, captures and summarises what is queued; true if there was anything. Any thread but a polling lcore:
     /// every few milliseconds, at once again after `true`, and after the pipelines have finished. A replay that calls
