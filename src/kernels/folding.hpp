@@ -1,7 +1,7 @@
 // The ICRC by carry-less multiplication and the copy by streaming stores, written once for every vector width.
 //
-// An `Isa` gives its Vector type and load, repeat, stream, multiply and sum_of_lanes on it. The rule on
-// linkage in line.hpp holds here too.
+// An `Isa` gives its Vector type and load, repeat, stream, multiply and sum_of_lanes on it, and copy_part if it has a
+// masked store. The rule on linkage in line.hpp holds here too.
 #pragma once
 
 #include <immintrin.h>
@@ -71,7 +71,7 @@ class Copy {
 public:
     /// Completes the held line and streams it, if the copy gets that far; the Carry then holds the new tail.
     [[gnu::always_inline]] Copy(std::uint8_t* to, const std::uint8_t* from, std::size_t size, Carry& carry) {
-        const std::size_t held = reinterpret_cast<std::uintptr_t>(to) % line_size;
+        const std::size_t held = Bytes::offset_of(to);
         to_ = to - held;
         from_ = from - held;
         tail_ = (held + size) & ~(line_size - 1);
@@ -102,6 +102,7 @@ private:
     std::size_t tail_;
 };
 
+/// The functions of a Kernel.
 template <typename Isa>
 class Folding {
 public:
@@ -118,12 +119,22 @@ private:
         for (std::size_t at = line_size; lines.stream(at);) at += line_size;
     }
 
-    // Multiplies, stores and prefetches each wait for a different part of the CPU, so they overlap best line by line.
     static std::uint32_t icrc_and_copy(Covered covered, std::uint8_t* to, const std::uint8_t* from, std::size_t size,
                                        Carry& carry, const std::uint8_t* next) {
-        if (carry.end != to) [[unlikely]] {
-            if (!restart(to, from, size, carry)) return icrc(covered);
-        }
+        if (carry.end != to) [[unlikely]]
+            return after_jump(covered, to, from, size, carry, next);
+        return one_pass(covered, to, from, size, carry, next);
+    }
+
+    // Out of line, so that a contiguous copy does not save and restore the registers that restart() needs.
+    [[gnu::noinline]] static std::uint32_t after_jump(Covered covered, std::uint8_t* to, const std::uint8_t* from,
+                                                      std::size_t size, Carry& carry, const std::uint8_t* next) {
+        return restart(to, from, size, carry) ? one_pass(covered, to, from, size, carry, next) : icrc(covered);
+    }
+
+    // Multiplies, stores and prefetches each wait for a different part of the CPU, so they overlap best line by line.
+    [[gnu::always_inline]] static std::uint32_t one_pass(Covered covered, std::uint8_t* to, const std::uint8_t* from,
+                                                         std::size_t size, Carry& carry, const std::uint8_t* next) {
         __builtin_prefetch(next);
         const Copy<Isa> lines{to, from, size, carry};
         Checksum<Isa> checksum{covered};
@@ -143,11 +154,11 @@ private:
     [[gnu::always_inline]] static bool restart(std::uint8_t*& to, const std::uint8_t*& from, std::size_t& size,
                                                Carry& carry) {
         // The next copy is likely to jump too, and a store that misses the cache holds up the streaming ones.
-        if (offset_in_line(to + size) != 0) __builtin_prefetch(to + size, 1);
-        if (const std::size_t held = offset_in_line(carry.end); held != 0) {
+        if (Line<Isa>::offset_of(to + size) != 0) __builtin_prefetch(to + size, 1);
+        if (const std::size_t held = Line<Isa>::offset_of(carry.end); held != 0) {
             Line<Isa>::copy_part(carry.end - held, carry.line, 0, held);
         }
-        if (const std::size_t begin = offset_in_line(to); begin != 0) {
+        if (const std::size_t begin = Line<Isa>::offset_of(to); begin != 0) {
             const std::size_t head = line_size - begin;
             if (size < head) {
                 Line<Isa>::copy_part(to - begin, from - begin, begin, begin + size);
@@ -160,10 +171,6 @@ private:
             size -= head;
         }
         return true;
-    }
-
-    [[gnu::always_inline]] static std::size_t offset_in_line(const void* address) {
-        return reinterpret_cast<std::uintptr_t>(address) % line_size;
     }
 };
 

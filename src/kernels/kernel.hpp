@@ -25,17 +25,17 @@ struct Covered {
 /// The tail of the last copy, held back so that the next copy can stream it out as part of a whole cache line.
 /// A copy that does not start at `end` writes it out first. No byte outside a copy's destination is ever written.
 struct Carry {
-    alignas(64) std::uint8_t line[64];  ///< the cache line that `end` lies in, valid up to there
-    std::uint8_t* end = nullptr;        ///< where the last copy ended; null: nothing is held
+    alignas(64) std::uint8_t line[64]{};  ///< the cache line that `end` lies in, valid up to there
+    std::uint8_t* end = nullptr;          ///< where the last copy ended; null: nothing is held
 };
 
 struct Kernel {
     std::string_view name;
     /// The ICRC as a little-endian load from the wire gives it.
     std::uint32_t (*icrc)(Covered covered);
-    /// Copies with streaming stores. `from` lies in a frame; `size` may be 0.
+    /// Copies, with streaming stores where the CPU has them. `from` lies in a frame; `size` may be 0.
     void (*copy)(std::uint8_t* to, const std::uint8_t* from, std::size_t size, Carry& carry);
-    /// Both in one pass; the bytes to copy lie within `covered`. Meanwhile it prefetches as many bytes as are covered
+    /// Both in one pass; the bytes to copy lie within `covered`. Meanwhile it may prefetch as many bytes as are covered
     /// from `next` on: pass the frame that follows, or this one if none does. They need not be readable.
     std::uint32_t (*icrc_and_copy)(Covered covered, std::uint8_t* to, const std::uint8_t* from, std::size_t size,
                                    Carry& carry, const std::uint8_t* next);

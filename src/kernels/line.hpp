@@ -19,6 +19,11 @@ alignas(line_size) constexpr std::int64_t mask_window[2 * line_size / 8] = {-1, 
 template <typename Isa>
 class Line {
 public:
+    /// Where an address lies in its cache line.
+    [[gnu::always_inline]] static std::size_t offset_of(const void* address) {
+        return reinterpret_cast<std::uintptr_t>(address) % line_size;
+    }
+
     [[gnu::always_inline]] static Line load(const void* from) {
         return make([&](std::size_t i) { return Isa::load(static_cast<const Vector*>(from) + i); });
     }

@@ -37,6 +37,7 @@ consteval VariantFields variant_fields_of(bool ipv6) {
 }
 
 /// Indexed by `Covered::ipv6`.
-inline constexpr VariantFields variant_fields[] = {variant_fields_of(false), variant_fields_of(true)};
+[[gnu::visibility("hidden")]] inline constexpr VariantFields variant_fields[] = {variant_fields_of(false),
+                                                                                 variant_fields_of(true)};
 
 }  // namespace rocerx::kernels

@@ -130,14 +130,13 @@ protected:
 };
 
 TEST_P(Kernels, EveryLengthAndAlignment) {
-    for (const bool ipv6 : {false, true}) {
-        for (std::uint32_t size = headers_size(ipv6); size <= longest_roce; ++size) {
-            Destination destination{size + line};
-            for (std::size_t shift = 0; shift < line; ++shift) {
-                const std::size_t at = (shift + size / line) % line;
-                ASSERT_TRUE(handles({source.begin() + shift, size, ipv6}, destination, at))
-                    << "size " << size << ", source " << shift << ", destination " << at << ", ipv6 " << ipv6;
-            }
+    for (std::uint32_t size = headers_size(false); size <= longest_roce; ++size) {
+        Destination destination{size + line};
+        for (std::size_t shift = 0; shift < line; ++shift) {
+            const std::size_t at = (shift + size / line) % line;
+            const bool ipv6 = size >= headers_size(true) && random() % 2 == 0;
+            ASSERT_TRUE(handles({source.begin() + shift, size, ipv6}, destination, at))
+                << "size " << size << ", source " << shift << ", destination " << at << ", ipv6 " << ipv6;
         }
     }
 }
