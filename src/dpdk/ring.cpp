@@ -1,5 +1,11 @@
 #include "dpdk/ring.hpp"
 
+#include "dpdk/sanitizer.hpp"
+// The ring's usual form orders its stores with barriers that ThreadSanitizer does not know.
+#if defined(ROCERX_THREAD_SANITIZER) && !defined(RTE_USE_C11_MEM_MODEL)
+#define RTE_USE_C11_MEM_MODEL
+#endif
+
 #include <fmt/core.h>
 #include <rte_ring.h>
 

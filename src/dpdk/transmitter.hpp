@@ -41,6 +41,9 @@ public:
     /// Offers the pending frames to the port again; true once there are none.
     bool flush() noexcept;
 
+    /// The mbufs that hold a frame anywhere, or sit in a NIC's rings. Not for the hot path.
+    std::size_t mbufs_in_use() const noexcept;
+
     /// The frames that have arrived, valid until the next call.
     std::span<const wire::Frame> receive() noexcept;
 
