@@ -35,7 +35,7 @@
     X(bytes, "payload bytes placed") \
     X(missing, "slots, or bytes of a WRITE window, that never came, wholly lost buffers included") \
     X(buffers, "buffers delivered") \
-    X(lost_packets, "packets that gaps in the PSN show to be lost, where they leave no hole") \
+    X(lost_packets, "packets that gaps in the PSN show to be lost, except under placement by sequence") \
     X(flagged, "packets delivered with a wrong ICRC") \
     X(restarts, "times that the sender's sequence jumped or began again") \
     X(stuck_sequence, "packets dropped because the sender's PSN or counter does not advance") \

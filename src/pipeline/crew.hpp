@@ -1,18 +1,53 @@
 // Lcores that share the ICRC and copy work of another lcore's pipeline.
 #pragma once
 
-#include <memory>
+#include <array>
+#include <atomic>
+
+#include "kernels/kernel.hpp"
+#include "pipeline/pipeline.hpp"
 
 namespace rocerx::pipeline {
 
 /// Work that no helper takes is done by the pipeline itself, so helpers may start late, stop early or share a CPU.
 class Crew {
 public:
-    explicit Crew(unsigned helpers);
-    ~Crew();
+    /// One packet's ICRC and, if `to` is set, its copy.
+    struct Job {
+        kernels::Covered covered;
+        std::uint8_t* to;
+        const std::uint8_t* from;
+        std::uint32_t size;
+    };
+
+    explicit Crew(unsigned helpers) : helpers_{helpers} {}
 
     /// Does some of the waiting work; false if there was none. Helper `index` calls it in a loop.
     bool help(unsigned index) noexcept;
+
+    // The rest is for the pipeline's thread: begin(), add() each job, finish(), then read the results.
+    void begin(const kernels::Kernel& kernel) noexcept;
+    void add(const Job& job) noexcept;
+    void finish() noexcept;
+    const Job& job(std::size_t index) const noexcept { return jobs_[index]; }
+    std::uint32_t icrc(std::size_t index) const noexcept { return icrcs_[index]; }
+
+private:
+    /// Jobs are handed out in runs, so that each lcore streams whole cache lines. Their results fill one line.
+    static constexpr std::size_t run_length = 16;
+
+    bool do_one_run() noexcept;
+
+    unsigned helpers_;
+    std::size_t added_ = 0;
+    // Runs are numbered on through all bursts, so that a helper that slept through some cannot claim a stale one.
+    alignas(64) const kernels::Kernel* kernel_ = nullptr;
+    std::uint64_t first_run_ = 0;
+    std::atomic<std::uint64_t> offered_{0};
+    alignas(64) std::atomic<std::uint64_t> claimed_{0};
+    alignas(64) std::atomic<std::uint64_t> done_{0};
+    alignas(64) std::array<Job, max_burst + run_length> jobs_{};
+    alignas(64) std::array<std::uint32_t, max_burst> icrcs_{};
 };
 
 }  // namespace rocerx::pipeline

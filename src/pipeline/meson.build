@@ -1,0 +1,1 @@
+sources += files('crew.cpp', 'pipeline.cpp', 'stream.cpp', 'stream_suspects.cpp', 'suspects.cpp')

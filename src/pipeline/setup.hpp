@@ -26,11 +26,13 @@ struct Verdict {
 };
 
 /// Sees frames with their verdicts, on the lcore. A frame that was set aside is shown when it is settled, so out of
-/// order. The earlier packets of a message that is later abandoned are shown as accepted.
+/// order.
 class Tap {
 public:
     virtual ~Tap() = default;
     virtual void observe(const wire::Frame& frame, const Verdict& verdict) noexcept = 0;
+    /// The stream's last `packets` accepted packets were of a message that will never end, and count as dropped.
+    virtual void abandoned(const StreamConfig& /*stream*/, std::uint64_t /*packets*/, Drop /*reason*/) noexcept {}
 };
 
 /// A stream that this pipeline serves.
@@ -58,6 +60,7 @@ struct Setup {
     std::vector<StreamBinding> streams;
     std::vector<ForeignStream> foreign;
     const kernels::Kernel* kernel = &kernels::choose();
+    bool copy_with_kernel = false;   ///< also where the buffers are so small that memcpy is faster
     std::optional<MacAddress> mac;   ///< ours; unset: replies come from the address that the frame was sent to
     bool answer_neighbours = false;  ///< ARP, neighbour solicitation and ping, where no kernel shares the port
     bool announce = false;           ///< the port's addresses, periodically; for one pipeline of a port

@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "placement/presence.hpp"
+
 namespace rocerx::placement {
 
 /// A buffer's memory and the record of what is in it. It belongs to one thread at a time: the lcore fills it, the
@@ -24,7 +26,18 @@ public:
     /// Makes a delivered buffer, sealed or not, ready to be filled again. Too slow for an lcore.
     void recycle() noexcept;
 
+    std::uint8_t* data() const noexcept { return reinterpret_cast<std::uint8_t*>(memory_.data()); }
+    BufferInfo& info() noexcept { return contents.info; }
+    /// The list never grows on an lcore: a buffer closes once this is false.
+    bool can_list_message() const noexcept { return contents.messages.size() < contents.messages.capacity(); }
+
     BufferContents contents;
+    SlotSet slots;    ///< what is present, in slots
+    RangeSet ranges;  ///< or in a WRITE window
+    HoleNotes notes;
+
+private:
+    std::span<std::byte> memory_;
 };
 
 /// Where an lcore gets a stream's empty buffers and leaves the filled ones. Neither call may block on a live lcore.

@@ -1,0 +1,1 @@
+sources += files('filter.cpp', 'neighbours.cpp', 'replies.cpp', 'responder.cpp')

@@ -76,7 +76,9 @@ std::size_t build(std::uint8_t* out, const Route& route, const Headers& headers,
     store16(udp + 2, headers.destination_port);
     store32(udp + 4, udp_length << 16);  // with no checksum
     write_transport_headers(udp + udp_size, headers, pad);
-    std::uint8_t* end = std::copy(payload.begin(), payload.end(), udp + udp_size + header_size);
+    std::uint8_t* end = udp + udp_size + header_size;
+    if (payload.data() != end) std::copy(payload.begin(), payload.end(), end);
+    end += payload.size();
     store32(end, 0);
     end += pad;
 

@@ -42,6 +42,7 @@ std::uint8_t* write_link(std::uint8_t* out, const Route& route, std::uint16_t ty
 std::uint8_t* write_ip(std::uint8_t* out, const Route& route, std::uint8_t protocol, std::size_t size) noexcept;
 
 /// Writes a whole frame, ICRC included, and returns its size. `out` needs kernels::slack on either side.
+/// A payload that already lies in its place is not copied.
 std::size_t build(std::uint8_t* out, const Route& route, const Headers& headers, std::span<const std::uint8_t> payload,
                   const kernels::Kernel& kernel) noexcept;
 

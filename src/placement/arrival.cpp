@@ -1,0 +1,96 @@
+#include "placement/arrival.hpp"
+
+namespace rocerx::placement {
+namespace {
+
+/// A longer step may as well be a sender that was reset to some other PSN.
+constexpr std::int32_t credible_loss = 1 << 20;
+
+}  // namespace
+
+Arrival::Arrival(const StreamConfig& config, Outlet& outlet) noexcept
+    : size_{config.buffer_bytes()}, packed_{config.layout() == Layout::packed}, outlet_{outlet}, config_{config} {}
+
+std::uint8_t* Arrival::forecast(const Fragment& fragment, std::uint8_t* next) const noexcept {
+    if (!buffer_) return nullptr;
+    if (!next) return locate(fragment).to;
+    return next + fragment.size <= buffer_->data() + size_ ? next : nullptr;
+}
+
+Arrival::Step Arrival::step_to(const wire::Packet& packet) const noexcept {
+    const bool at_first_psn = config_.first_psn == packet.psn().value();
+    if (!started_ && !config_.first_psn) return {0};
+    const std::int32_t gap = packet.psn() - (started_ ? next_psn_ : wire::Psn{*config_.first_psn});
+    if (started_ && packet.sender() != sender_) return {};
+    if (at_first_psn && (!started_ || (gap != 0 && gap != -1))) return {0, true};
+    if (gap < 0 || gap > credible_loss) return {};
+    return {gap, gap == 0 && (boundary_ || (paused_ && packed_))};
+}
+
+std::optional<Drop> Arrival::place(const Fragment& fragment) noexcept {
+    if (fragment.first ? !begin(fragment) : !fits(fragment) && !move_to_next_buffer(fragment)) return Drop::no_buffer;
+    outlet_.copy(buffer_->data() + used_ + fragment.offset, fragment.data, fragment.size);
+    outlet_.note_oddities(*buffer_, fragment);
+    commit(fragment, {});
+    return std::nullopt;
+}
+
+bool Arrival::begin(const Fragment& fragment) noexcept {
+    if (buffer_ && (is_full() || !fits(fragment))) close(CloseReason::full);
+    const Step step = step_to(fragment.packet);
+    const bool restarted = step.starts_acquisition && started_ && fragment.packet.psn() != next_psn_;
+    if (restarted) close(CloseReason::restart);
+    if (!buffer_) {
+        buffer_ = outlet_.open(fragment);
+        if (!buffer_) return false;
+        buffer_->info().aligned = step.starts_acquisition;
+        on_probation_ = paused_ && !packed_ && !step.starts_acquisition;
+    }
+    auto& loss = buffer_->info().unplaced_loss;
+    loss = loss && step.lost ? std::optional{*loss + *step.lost} : std::nullopt;
+    count(outlet_.counters.restarts, restarted);
+    stuck_ = started_ && fragment.packet.psn() + 1 == next_psn_;
+    // If this message is abandoned, the next one counts its packets as lost.
+    next_psn_ = fragment.packet.psn();
+    sender_ = fragment.packet.sender();
+    started_ = true;
+    paused_ = boundary_ = false;
+    return true;
+}
+
+bool Arrival::move_to_next_buffer(const Fragment& fragment) noexcept {
+    BufferState* next = outlet_.open(fragment);
+    if (!next) return false;
+    next->info().first_psn = next_psn_.value();
+    outlet_.settle();
+    std::memcpy(next->data(), buffer_->data() + used_, fragment.offset);
+    close(CloseReason::full);
+    buffer_ = next;
+    return true;
+}
+
+void Arrival::note(Silence silence) noexcept {
+    if (silence == Silence::linger) return;
+    const bool pause = silence == Silence::pause;
+    const bool whole_between_pauses = pause && on_probation_ && is_full();
+    if (whole_between_pauses) buffer_->info().aligned = true;
+    close(pause ? CloseReason::pause : CloseReason::timeout);
+    paused_ |= pause;
+}
+
+void Arrival::close(CloseReason reason) noexcept {
+    if (!buffer_) return;
+    BufferInfo& info = buffer_->info();
+    const bool full = is_full();
+    // A PSN that does not count only happened to equal `first_psn`.
+    if (!info.unplaced_loss && !on_probation_) info.aligned = false;
+    boundary_ = !packed_ && full && info.aligned && info.unplaced_loss == 0;
+    count(outlet_.counters.lost_packets, info.unplaced_loss.value_or(0));
+    if (packed_) buffer_->contents.bytes = buffer_->contents.bytes.first(used_);
+    const std::uint64_t missing = packed_ ? 0 : config_.messages_per_buffer - info.messages;
+    outlet_.deliver(*std::exchange(buffer_, nullptr), full ? CloseReason::full : reason, missing);
+    used_ = 0;
+    stuck_ = on_probation_ = false;
+}
+
+}  // namespace rocerx::placement

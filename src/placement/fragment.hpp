@@ -1,0 +1,41 @@
+// What a transport hands to placement, and what placement answers.
+#pragma once
+
+#include "wire/packet.hpp"
+
+namespace rocerx::placement {
+
+/// One packet's share of a message. Its length has been checked against the stream's.
+struct Fragment {
+    const wire::Packet& packet;
+    const std::uint8_t* data;
+    std::uint32_t size;
+    std::uint64_t offset;   ///< in its message
+    std::uint64_t address;  ///< WRITE: of the message, from the start of the region
+    bool first, last;
+    Time time;
+    bool flagged = false;  ///< its ICRC is wrong, and the stream delivers it all the same
+};
+
+/// Where a fragment goes when nothing else has to happen first. The bytes there are not yet present, so they may be
+/// written before the ICRC is known.
+struct Target {
+    std::uint8_t* to = nullptr;  ///< null: the fragment needs the slow way
+    std::int64_t slot = 0;
+};
+
+/// Whether a message's first packet can be taken at its word.
+enum class Suspicion : std::uint8_t {
+    none,
+    doubtful,  ///< it fits, but would also fit a restart
+    conflict,  ///< it is a stray, unless more packets confirm a jump or a restart
+};
+
+/// How long a stream has been silent.
+enum class Silence : std::uint8_t {
+    linger,  ///< a moment: stop waiting for what would have followed at once
+    pause,   ///< `acquisition_gap`
+    timeout,
+};
+
+}  // namespace rocerx::placement

@@ -1,0 +1,243 @@
+#include "placement/region.hpp"
+
+namespace rocerx::placement {
+
+using Match = Fingerprints::Match;
+
+Region::Region(const StreamConfig& config, Outlet& outlet)
+    : close_on_immediate_{config.close_on_immediate},
+      outlet_{outlet},
+      fingerprints_{config.reorder_window},
+      config_{config},
+      keys_{config},
+      size_{config.buffer_size} {
+    open_.reserve(2);
+}
+
+std::uint8_t* Region::forecast(const Fragment& fragment, std::uint8_t* next) const noexcept {
+    if (!fast_end_) return nullptr;
+    std::uint8_t* const window = open_.back().buffer->data();
+    std::uint64_t at = cursor_;
+    if (fragment.first) {
+        at = fragment.address;
+    } else if (next) {
+        at = open_.back().start + (next - window);
+    }
+    return at >= cursor_ && at < fast_end_ && fragment.size < fast_end_ - at ? window + (at - open_.back().start)
+                                                                             : nullptr;
+}
+
+// A PSN that was seen with other bytes is being used again, by a sender that restarted or does not count.
+bool Region::is_reordered(const wire::Packet& packet) const noexcept {
+    const std::int64_t behind = next_psn_ - packet.psn();
+    return config_.transport == Transport::uc && started_ && !silent_ && behind > 0 &&
+           behind <= config_.reorder_window + 1 &&
+           fingerprints_.compare(packet.psn().value(), packet.icrc()) != Match::different;
+}
+
+Suspicion Region::suspect(const Fragment& fragment, bool /*near_suspects*/) const noexcept {
+    const bool far = std::abs(fragment.packet.psn() - next_psn_) > std::int64_t{config_.reorder_window} + 1;
+    return far && !open_.empty() && fragment.address != cursor_ ? Suspicion::conflict : Suspicion::none;
+}
+
+void Region::jump_to(Key key, const Sender& /*sender*/) noexcept {
+    count(outlet_.counters.restarts);
+    follow_psn(wire::Psn{key});
+}
+
+void Region::follow_psn(wire::Psn psn) noexcept {
+    constexpr std::int32_t credible_loss = 1 << 20;
+    if (!started_ && config_.first_psn) next_psn_ = wire::Psn{*config_.first_psn};
+    const std::int32_t gap = started_ || config_.first_psn ? psn - next_psn_ : credible_loss;
+    if (gap > 0 && gap < credible_loss) lost_ += gap;
+    if (gap < 0) closed_psn_ = psn + -std::int64_t{config_.reorder_window + 2};
+    // RC loses nothing, and a PSN that stands still says nothing.
+    gap_ |= config_.transport == Transport::uc && gap != 0 && gap != -1;
+    next_psn_ = psn;
+    started_ = true;
+}
+
+std::optional<Drop> Region::refusal(const Fragment& fragment) const noexcept {
+    if (suspect(fragment, false) == Suspicion::conflict) return Drop::out_of_sequence;
+    if (!is_reordered(fragment.packet)) return std::nullopt;
+    const wire::Psn psn = fragment.packet.psn();
+    if (fingerprints_.compare(psn.value(), fragment.packet.icrc()) == Match::same) return Drop::duplicate;
+    const bool window_closed = fragment.address - fragment.address % size_ == closed_start_ && psn - closed_psn_ <= 0;
+    return window_closed ? std::optional{Drop::late} : std::nullopt;
+}
+
+std::optional<Drop> Region::place(const Fragment& fragment) noexcept {
+    const bool reordered = is_reordered(fragment.packet);
+    if (!reordered) follow_psn(fragment.packet.psn());
+    silent_ = false;
+    const auto refused = fragment.size ? place_bytes(fragment, reordered) : place_empty(fragment);
+    if (!refused) {
+        lost_ -= reordered && lost_ > 0;
+        gap_ &= reordered || !fragment.size;
+    }
+    retire();
+    return refused;
+}
+
+std::optional<Drop> Region::place_bytes(const Fragment& fragment, bool reordered) noexcept {
+    const std::uint64_t begin = fragment.address + fragment.offset, end = begin + fragment.size;
+    Open* open = nullptr;
+    for (std::uint64_t at = begin + std::exchange(resume_at_, 0); at < end;) {
+        const Range piece{at, std::min(end, at - at % size_ + size_)};
+        open = buffer_for(fragment, piece, reordered);
+        if (!open) {
+            if (config_.transport == Transport::rc) resume_at_ = at - begin;
+            if (config_.transport == Transport::uc) note_hole({at, end}, HoleCause::no_buffer);
+            return Drop::no_buffer;
+        }
+        outlet_.copy(open->buffer->data() + (at - open->start), fragment.data + (at - begin), piece.end - at);
+        outlet_.note_oddities(*open->buffer, fragment);
+        open->buffer->ranges.insert({at - open->start, piece.end - open->start});
+        open->filled += piece.end - at;
+        open->lossy |= gap_;
+        open->idle = 0;
+        if (!reordered) open->last_psn = fragment.packet.psn();
+        at = piece.end;
+    }
+    if (!open) return Drop::duplicate;
+    record(fragment, *open);
+    if (fragment.packet.op.immediate && close_on_immediate_) deliver_through(*open, CloseReason::immediate);
+    return std::nullopt;
+}
+
+// An empty WRITE has no address: it belongs to the data before it.
+std::optional<Drop> Region::place_empty(const Fragment& fragment) noexcept {
+    const bool immediate = fragment.packet.op.immediate;
+    if (immediate && !open_.empty() && !open_.back().buffer->can_list_message()) close(CloseReason::full);
+    if (open_.empty() && !immediate) {
+        count(outlet_.counters.messages);
+        if (fragment.packet.psn() == next_psn_) next_psn_ = next_psn_ + 1;
+        return std::nullopt;
+    }
+    if (open_.empty() && !open_buffer(fragment, no_window, false)) return Drop::no_buffer;
+    saw_bare_immediate_ |= immediate;
+    outlet_.note_oddities(*open_.back().buffer, fragment);
+    record(fragment, open_.back());
+    if (immediate && close_on_immediate_) close(CloseReason::immediate);
+    return std::nullopt;
+}
+
+void Region::list_immediate(const Fragment& fragment, Open& open) noexcept {
+    const std::uint64_t length = fragment.offset + fragment.size;
+    Range part{open.buffer->ranges.end(), open.buffer->ranges.end()};
+    if (length) part = {std::max(fragment.address, open.start) - open.start, fragment.address + length - open.start};
+    open.buffer->contents.messages.push_back(
+        {part.begin, std::uint32_t(part.end - part.begin), fragment.packet.immediate(), fragment.packet.sender()});
+}
+
+Region::Open* Region::find_open(std::uint64_t start) noexcept {
+    for (Open& open : open_)
+        if (open.start == start) return &open;
+    return nullptr;
+}
+
+// A new packet that fills what a lost one left open is from the next pass; taking it would mix the two.
+bool Region::begins_new_pass(const Open& open, Range range, bool reordered) const noexcept {
+    const RangeSet& present = open.buffer->ranges;
+    range = {range.begin - open.start, range.end - open.start};
+    const bool lossy = open.lossy || gap_;
+    const bool came_back = range.begin < present.end() || &open != &open_.back();
+    return present.overlaps(range) || (!reordered && lossy && came_back);
+}
+
+Region::Open* Region::buffer_for(const Fragment& fragment, Range range, bool reordered) noexcept {
+    const std::uint64_t start = range.begin - range.begin % size_;
+    if (Open* bare = find_open(no_window)) {
+        bare->start = start;
+        bare->after_loss = gap_;
+    }
+    if (Open* open = find_open(start)) {
+        const bool has_room = !open->buffer->ranges.full() && open->buffer->can_list_message();
+        if (has_room && !begins_new_pass(*open, range, reordered)) {
+            if (reordered || open == &open_.back()) return open;
+            std::swap(open_.front(), open_.back());
+            return &open_.back();
+        }
+        deliver_through(*open, CloseReason::moved_on);
+    }
+    // After a gap, the window that the sender left may have lost its end.
+    if (gap_ && !open_.empty()) open_.back().lossy = true;
+    return open_buffer(fragment, start, reordered);
+}
+
+Region::Open* Region::open_buffer(const Fragment& fragment, std::uint64_t start, bool reordered) noexcept {
+    while (!open_.empty() && (open_.size() == 2 || (open_.front().filled == size_ && !reordered)))
+        deliver_oldest(CloseReason::moved_on);
+    BufferState* buffer = outlet_.open(fragment);
+    if (!buffer) {
+        // The application may be waiting for this one before it gives any back.
+        close(CloseReason::moved_on);
+        return nullptr;
+    }
+    buffer->info().aligned = true;
+    if (start != no_window) early_notes_.hand_over({start, start + size_}, buffer->notes);
+    early_notes_.clear();
+    const Open open{.buffer = buffer, .start = start, .last_psn = fragment.packet.psn(), .after_loss = gap_};
+    return &*open_.insert(reordered ? open_.begin() : open_.end(), open);
+}
+
+void Region::note_corrupt(const wire::Packet& packet, std::uint64_t address) noexcept {
+    if (address < size_ * config_.buffers) note_hole({address, address + packet.payload_size}, HoleCause::bad_icrc);
+}
+
+void Region::note_hole(Range range, HoleCause cause) noexcept {
+    const Open* open = find_open(range.begin - range.begin % size_);
+    if (!open) return early_notes_.add(range, cause);
+    open->buffer->notes.add({range.begin - open->start, range.end - open->start}, cause);
+}
+
+void Region::retire() noexcept {
+    if (open_.size() == 2 && (open_[0].filled == size_ || open_[0].idle++ >= config_.reorder_window))
+        deliver_oldest(CloseReason::moved_on);
+    const bool immediate_may_follow = close_on_immediate_ || saw_bare_immediate_;
+    if (open_.size() == 1 && open_[0].filled == size_ && !immediate_may_follow) deliver_oldest(CloseReason::full);
+
+    const bool at_the_end =
+        open_.size() == 1 && open_[0].filled && open_[0].start + open_[0].buffer->ranges.end() == cursor_;
+    fast_end_ = at_the_end && !gap_ ? open_[0].start + size_ : 0;
+}
+
+void Region::deliver_through(const Open& last, CloseReason reason) noexcept {
+    if (&last != &open_.front()) deliver_oldest(CloseReason::moved_on);
+    deliver_oldest(reason);
+}
+
+void Region::deliver_oldest(CloseReason reason) noexcept {
+    const Open open = open_.front();
+    open_.erase(open_.begin());
+    fast_end_ = 0;
+    if (open.start == no_window) {
+        open.buffer->contents.bytes = {};
+        return outlet_.deliver(*open.buffer, reason, 0);
+    }
+    if (open.after_loss && lost_ && open.start != closed_start_) {
+        const std::uint64_t next = closed_start_ == no_window ? 0 : closed_start_ / size_ + 1;
+        outlet_.skip((open.start / size_ + config_.buffers - next) % config_.buffers, size_);
+    }
+    if (open_.empty() || !open_[0].after_loss) count(outlet_.counters.lost_packets, std::exchange(lost_, 0));
+    closed_start_ = open.start;
+    closed_psn_ = open.last_psn;
+    open.buffer->info().address = config_.address + open.start;
+    const bool full = open.filled == size_ && reason != CloseReason::immediate;
+    outlet_.deliver(*open.buffer, full ? CloseReason::full : reason, size_ - open.filled);
+}
+
+void Region::note(Silence silence) noexcept {
+    if (silence == Silence::linger) {
+        if (!open_.empty() && open_.back().filled == size_) close(CloseReason::moved_on);
+        return;
+    }
+    close(silence == Silence::pause ? CloseReason::pause : CloseReason::timeout);
+    silent_ = true;
+}
+
+void Region::close(CloseReason reason) noexcept {
+    while (!open_.empty()) deliver_oldest(reason);
+}
+
+}  // namespace rocerx::placement

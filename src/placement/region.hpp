@@ -1,0 +1,112 @@
+// Placement at the addresses of RDMA WRITEs. The sender sees a row of windows; each pass through a window gets a
+// buffer of its own, so nothing is ever overwritten.
+#pragma once
+
+#include "placement/keys.hpp"
+#include "placement/outlet.hpp"
+
+namespace rocerx::placement {
+
+class Region {
+public:
+    Region(const StreamConfig& config, Outlet& outlet);
+
+    [[gnu::always_inline]] Target locate(const Fragment& fragment) const noexcept {
+        const bool continues = fragment.packet.psn() == next_psn_ && fragment.address + fragment.offset == cursor_;
+        if (!continues || cursor_ + fragment.size >= fast_end_) [[unlikely]]
+            return {};
+        const Open& open = open_.back();
+        if (fragment.packet.op.immediate && (close_on_immediate_ || !fragment.size || !open.buffer->can_list_message()))
+            return {};
+        return {open.buffer->data() + (cursor_ - open.start)};
+    }
+
+    [[gnu::always_inline]] void commit(const Fragment& fragment, Target /*target*/) noexcept {
+        Open& open = open_.back();
+        open.buffer->ranges.extend(fragment.size);
+        open.filled += fragment.size;
+        record(fragment, open);
+    }
+
+    std::uint8_t* forecast(const Fragment& fragment, std::uint8_t* next) const noexcept;
+
+    const Keys& keys() const noexcept { return keys_; }
+    std::optional<Key> expected() const noexcept { return started_ ? std::optional{next_psn_.value()} : std::nullopt; }
+    bool settled() const noexcept { return true; }
+
+    Suspicion suspect(const Fragment& fragment, bool near_suspects) const noexcept;
+    bool accepts_lone(Key /*key*/) const noexcept { return true; }
+    bool is_waiting_for_start() const noexcept { return false; }
+    void jump_to(Key key, const Sender& sender) noexcept;
+    std::optional<Drop> refusal(const Fragment& fragment) const noexcept;
+    std::optional<Drop> place(const Fragment& fragment) noexcept;
+    void abandon() noexcept { resume_at_ = 0; }
+    void note_corrupt(const wire::Packet& packet, std::uint64_t address) noexcept;
+
+    void note(Silence silence) noexcept;
+    void close(CloseReason reason) noexcept;
+    void forget() noexcept { started_ = false; }
+
+private:
+    static constexpr std::uint64_t no_window = ~std::uint64_t{0};
+
+    struct Open {
+        BufferState* buffer;
+        std::uint64_t start;  ///< of its window; no_window while it holds only immediates
+        std::uint64_t filled = 0;
+        wire::Psn last_psn;
+        std::uint32_t idle = 0;   ///< packets that went elsewhere since its last
+        bool after_loss = false;  ///< packets were lost just before it
+        bool lossy = false;       ///< some of its holes may be lost packets
+    };
+
+    [[gnu::always_inline]] void record(const Fragment& fragment, Open& open) noexcept {
+        const wire::Psn psn = fragment.packet.psn();
+        fingerprints_.remember(psn.value(), fragment.packet.icrc());
+        if (psn - next_psn_ >= 0) {
+            open.last_psn = psn;
+            next_psn_ = psn + 1;
+            if (fragment.size) cursor_ = fragment.address + fragment.offset + fragment.size;
+        }
+        open.buffer->info().last_time = fragment.time;
+        count(outlet_.counters.bytes, fragment.size);
+        if (fragment.last) outlet_.count_message(*open.buffer, 0);
+        if (fragment.packet.op.immediate) list_immediate(fragment, open);
+    }
+
+    void list_immediate(const Fragment& fragment, Open& open) noexcept;
+    bool is_reordered(const wire::Packet& packet) const noexcept;
+    void follow_psn(wire::Psn psn) noexcept;
+    Open* find_open(std::uint64_t start) noexcept;
+    bool begins_new_pass(const Open& open, Range range, bool reordered) const noexcept;
+    Open* buffer_for(const Fragment& fragment, Range range, bool reordered) noexcept;
+    Open* open_buffer(const Fragment& fragment, std::uint64_t start, bool reordered) noexcept;
+    std::optional<Drop> place_bytes(const Fragment& fragment, bool reordered) noexcept;
+    std::optional<Drop> place_empty(const Fragment& fragment) noexcept;
+    void note_hole(Range range, HoleCause cause) noexcept;
+    void retire() noexcept;
+    void deliver_through(const Open& last, CloseReason reason) noexcept;
+    void deliver_oldest(CloseReason reason) noexcept;
+
+    std::uint64_t cursor_ = 0;    ///< where the newest packet ended
+    std::uint64_t fast_end_ = 0;  ///< of the window in which to go on from there; 0: none
+    wire::Psn next_psn_;
+    bool close_on_immediate_;
+    std::vector<Open> open_;  ///< one or two; the last has the newest packet
+    Outlet& outlet_;
+    Fingerprints fingerprints_;
+
+    const StreamConfig& config_;
+    Keys keys_;
+    std::uint64_t size_;
+    bool started_ = false, silent_ = false;
+    bool saw_bare_immediate_ = false;  ///< the sender follows its data with empty WRITEs that carry an immediate
+    bool gap_ = false;                 ///< packets were lost, or the PSN broke off, since the last one placed
+    std::uint64_t lost_ = 0;           ///< since the last delivery
+    std::uint32_t resume_at_ = 0;      ///< how much of an RC packet was placed before the buffers ran out
+    std::uint64_t closed_start_ = no_window;
+    wire::Psn closed_psn_;
+    HoleNotes early_notes_{16};
+};
+
+}  // namespace rocerx::placement

@@ -1,0 +1,102 @@
+// Turns packets into fragments of messages: the operation, length and access rules that all transports share.
+// `datagram` is true where the caller knows that the stream is UD, so that the rest folds away.
+#pragma once
+
+#include <utility>
+
+#include "placement/fragment.hpp"
+
+namespace rocerx::transport {
+
+class Assembly {
+public:
+    explicit Assembly(const StreamConfig& config) noexcept
+        : transport_{config.transport},
+          operation_{config.rkey ? wire::Operation::write : wire::Operation::send},
+          exact_{config.layout() != Layout::packed},
+          needs_immediate_{config.layout() == Layout::slots && config.placement == Placement::immediate},
+          strip_{config.layout() == Layout::slots ? config.counter.strip : 0},
+          mtu_{config.transport == Transport::ud ? wire::max_payload : config.path_mtu},
+          rkey_{config.rkey.value_or(0)},
+          length_{std::min<std::uint64_t>(exact_ ? config.message_size + strip_ : config.buffer_size, max_message)},
+          region_start_{config.address},
+          region_size_{config.buffer_size * config.buffers} {}
+
+    bool is_open() const noexcept { return open_; }
+    wire::Psn next_psn() const noexcept { return next_psn_; }
+    bool continues(const wire::Packet& packet) const noexcept {
+        return open_ && !packet.op.first && packet.psn() == next_psn_;
+    }
+    /// Whether the packet has a PSN of the open message.
+    bool repeats(const wire::Packet& packet) const noexcept {
+        const std::int64_t behind = next_psn_ - packet.psn();
+        return open_ && behind > 0 && behind * mtu_ <= std::int64_t(received_);
+    }
+
+    /// For a packet that begins a message or continues the open one.
+    template <bool datagram = false>
+    [[gnu::always_inline]] std::optional<Drop> check(const wire::Packet& packet) const noexcept {
+        const wire::OpcodeInfo op = packet.op;
+        if (op.transport != transport_ || op.operation != operation_) [[unlikely]]
+            return Drop::wrong_opcode;
+        const bool first = datagram || op.first, last = datagram || op.last;
+        if (needs_immediate_ && last && !op.immediate) [[unlikely]]
+            return Drop::wrong_opcode;
+        const std::uint32_t size = packet.payload_size;
+        if (last ? size > mtu_ || (!first && size == 0) : size != mtu_) [[unlikely]]
+            return Drop::wrong_length;
+
+        const std::uint64_t total = (first ? 0 : received_) + size;
+        const std::uint64_t length = !datagram && op.reth ? packet.write_length() : length_;
+        if (last ? total > length || (exact_ && total < length) : total >= length) [[unlikely]]
+            return Drop::wrong_length;
+        // An empty WRITE touches no memory, so its key and address mean nothing.
+        if (!datagram && op.reth && length && !may_write(packet)) [[unlikely]]
+            return Drop::access_denied;
+        return std::nullopt;
+    }
+
+    template <bool datagram = false>
+    [[gnu::always_inline]] placement::Fragment fragment(const wire::Packet& packet, Time time) const noexcept {
+        const bool last = datagram || packet.op.last;
+        if (!datagram && !packet.op.first)
+            return {packet, packet.payload, packet.payload_size, received_ - strip_, address_, false, last, time};
+        const std::uint64_t address = !datagram && packet.op.reth ? packet.address() - region_start_ : 0;
+        return {packet, packet.payload + strip_, packet.payload_size - strip_, 0, address, true, last, time};
+    }
+
+    /// Where in the region a WRITE packet claims to go; beyond it if that cannot be told.
+    std::uint64_t claimed_address(const wire::Packet& packet) const noexcept {
+        return packet.op.reth ? packet.address() - region_start_ : open_ ? address_ + received_ : region_size_;
+    }
+
+    [[gnu::always_inline]] void advance(const placement::Fragment& fragment) noexcept {
+        open_ = !fragment.last;
+        if (!open_) return;
+        if (fragment.packet.op.reth) length_ = fragment.packet.write_length();
+        address_ = fragment.address;
+        received_ = strip_ + fragment.offset + fragment.size;
+        next_psn_ = fragment.packet.psn() + 1;
+    }
+
+    void abandon() noexcept { open_ = false; }
+
+private:
+    static constexpr std::uint64_t max_message = std::uint64_t{1} << 31;
+
+    bool may_write(const wire::Packet& packet) const noexcept {
+        const std::uint64_t offset = packet.address() - region_start_;
+        return packet.rkey() == rkey_ && offset < region_size_ && packet.write_length() <= region_size_ - offset;
+    }
+
+    Transport transport_;
+    wire::Operation operation_;
+    bool exact_, needs_immediate_, open_ = false;
+    std::uint32_t strip_, mtu_, rkey_;
+    std::uint64_t length_;  ///< of every message or the open WRITE; if not `exact_`, the most
+    wire::Psn next_psn_;
+    std::uint64_t received_ = 0, address_ = 0;
+    std::uint64_t region_start_, region_size_;
+};
+
+}  // namespace rocerx::transport

@@ -1,0 +1,63 @@
+// The sequence rules of an RC responder. Replies are values: the caller takes one after each burst.
+#pragma once
+
+#include <utility>
+
+#include "wire/packet.hpp"
+
+namespace rocerx::transport {
+
+struct Acknowledgement {
+    std::uint8_t syndrome;
+    wire::Psn psn;
+    std::uint32_t msn;
+};
+
+class Responder {
+public:
+    struct Ruling {
+        std::optional<Drop> drop;  ///< empty: execute the packet
+        bool restarted = false;    ///< it begins a new connection, so an open message will never end
+    };
+
+    explicit Responder(const StreamConfig& config) noexcept;
+
+    wire::Psn expected() const noexcept { return expected_; }
+    Ruling check(const wire::Packet& packet) noexcept;
+
+    [[gnu::always_inline]] void executed(const wire::Packet& packet) noexcept {
+        if (expected_ == origin_) [[unlikely]]
+            origin_digest_ = digest(packet);
+        msn_ = (msn_ + packet.op.last) & wire::Psn::mask;
+        if (packet.ack_requested()) reply_ = {wire::syndrome::ack, expected_, msn_};
+        expected_ = expected_ + 1;
+    }
+
+    /// The expected packet could not be executed.
+    void refused(Drop reason) noexcept;
+
+    void note_silence() noexcept { silent_ = true; }
+    void forget() noexcept;
+
+    bool has_reply() const noexcept { return reply_.has_value(); }
+    std::optional<Acknowledgement> take_reply() noexcept { return std::exchange(reply_, std::nullopt); }
+
+private:
+    static std::uint64_t digest(const wire::Packet& packet) noexcept;
+    bool is_restart(const wire::Packet& packet) const noexcept;
+    void begin_at(const wire::Packet& packet) noexcept;
+    Drop refuse_unexpected(wire::Psn psn) noexcept;
+
+    wire::Psn expected_, origin_;  ///< origin: where the connection began
+    std::uint32_t msn_ = 0;
+    std::optional<Acknowledgement> reply_;
+    std::uint64_t origin_digest_ = 0;
+    std::optional<wire::Psn> stranger_;  ///< the last PSN that fitted nothing
+    const StreamConfig& config_;
+    bool started_ = false, silent_ = false;
+    bool nak_sent_ = false;  ///< one NAK for each gap
+    bool failed_ = false;    ///< the last NAK put the sender's queue pair in its error state
+    bool skipping_ = false;  ///< we joined in the middle of a message
+};
+
+}  // namespace rocerx::transport
