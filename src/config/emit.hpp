@@ -6,7 +6,7 @@
 
 namespace rocerx {
 
-/// Text that parse_config() reads as `config`. Keys at their defaults and keys that do not apply are left out.
+/// Text that parse_config() reads as `config`, if that is valid. Most keys at their defaults are left out.
 std::string to_yaml(const Config& config);
 
 }  // namespace rocerx

@@ -1,0 +1,2 @@
+sources += files('metrics.cpp', 'report.cpp')
+library_deps += [dependency('nlohmann_json'), dependency('liburing'), dependency('prometheus-cpp-pull')]
