@@ -36,7 +36,8 @@ public:
     /// True once `count` buffers of every stream have been queued. Any thread.
     bool has_enough() const noexcept;
 
-    /// Waits until everything is on the disk. Throws like check(). No record() may follow.
+    /// Waits until everything is written, and syncs the files that are still being recorded. Throws like check().
+    /// No record() may follow.
     void finish();
 
     /// Where the files are.
