@@ -1,2 +1,3 @@
-sources += files('hex_source.cpp', 'pcap_source.cpp', 'pcapng_source.cpp', 'reader.cpp', 'writer.cpp')
+sources += files('hex_source.cpp', 'output_file.cpp', 'pcap_source.cpp', 'pcapng_source.cpp', 'reader.cpp',
+                 'writer.cpp')
 library_deps += [dependency('libpcap'), dependency('zlib')]

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <pcap/pcap.h>
+#include <poll.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -24,23 +25,38 @@ bool is_pcap(std::uint32_t magic) {
     return std::ranges::any_of(known, [=](auto one) { return magic == one || __builtin_bswap32(magic) == one; });
 }
 
-/// zlib passes plain files through, and can put the magic number back also when the file is a pipe.
-std::unique_ptr<Source> open_source(const std::filesystem::path& path, std::span<char> buffer) {
-    gzFile stream = path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rbe");
-    if (!stream) throw Error{std::strerror(errno)};
+File open_file(const std::filesystem::path& path) {
+    File file{path == "-" ? fdopen(dup(STDIN_FILENO), "rb") : std::fopen(path.c_str(), "rbe")};
+    if (!file) throw Error{std::strerror(errno)};
+    return file;
+}
+
+File unzipped(const File& file) {
+    if (lseek(fileno(file.get()), 0, SEEK_SET) != 0) throw Error{"it is gzipped; pass it through zcat"};
     const cookie_io_functions_t calls{
         .read = [](void* from, char* to, std::size_t size) -> ssize_t { return gzread(gzFile(from), to, size); },
         .close = [](void* from) { return gzclose(gzFile(from)); }};
-    File file{fopencookie(stream, "r", calls)};
-    if (!file) throw std::bad_alloc{};
-    std::setvbuf(file.get(), buffer.data(), _IOFBF, buffer.size());
+    gzFile stream = gzdopen(dup(fileno(file.get())), "rb");
+    File plain{stream ? fopencookie(stream, "r", calls) : nullptr};
+    if (!plain) throw Error{std::strerror(errno)};
+    return plain;
+}
 
+/// The first four bytes, which glibc lets us put back also into a pipe.
+std::uint32_t peek_magic(const File& file) {
     std::uint8_t start[4]{};
-    int got = gzread(stream, start, sizeof start);
-    if (got < 0) throw Error{gzdirect(stream) ? std::strerror(errno) : "the gzip stream is damaged"};
-    while (got > 0) gzungetc(start[--got], stream);
-    if (wire::load32(start) == pcapng::section_block) return open_pcapng(std::move(file));
-    return is_pcap(wire::load32(start)) ? open_pcap(std::move(file)) : open_hex_dump(std::move(file));
+    std::size_t got = std::fread(start, 1, sizeof start, file.get());
+    if (std::ferror(file.get())) throw Error{std::strerror(errno)};
+    while (got > 0) std::ungetc(start[--got], file.get());
+    return wire::load32(start);
+}
+
+std::unique_ptr<Source> open_source(File file) {
+    constexpr std::uint32_t gzip_magic = 0x1f8b;
+    if (peek_magic(file) >> 16 == gzip_magic) file = unzipped(file);
+    const std::uint32_t magic = peek_magic(file);
+    if (magic == pcapng::section_block) return open_pcapng(std::move(file));
+    return is_pcap(magic) ? open_pcap(std::move(file)) : open_hex_dump(std::move(file));
 }
 
 /// Writes the record as an Ethernet frame and returns its end. What the link header lacks is zero.
@@ -71,7 +87,10 @@ class Reader::Implementation {
 public:
     explicit Implementation(const std::filesystem::path& file) : name_{file.string()} {
         try {
-            source_ = open_source(file, file_buffer_);
+            File opened = open_file(file);
+            std::setvbuf(opened.get(), file_buffer_.data(), _IOFBF, file_buffer_.size());
+            if (lseek(fileno(opened.get()), 0, SEEK_CUR) < 0) pipe_ = fileno(opened.get());
+            source_ = open_source(std::move(opened));
         } catch (const Error& error) {
             throw Error{fmt::format("cannot read {}: {}", name_, error.what())};
         }
@@ -115,6 +134,7 @@ private:
             std::uint8_t* const end = to_ethernet(*record, at);
             burst_.push_back({at, static_cast<std::uint32_t>(end - at), 0, ++frames_, record->time});
             at = end;
+            if (pollfd more{pipe_, POLLIN}; pipe_ >= 0 && poll(&more, 1, 0) == 0) return;
         }
     }
 
@@ -135,6 +155,7 @@ private:
         std::vector<std::uint8_t>(burst_bytes + wire::ethernet_size + max_record_size + 2 * kernels::slack);
     std::vector<wire::Frame> burst_;
     std::uint64_t frames_ = 0, snapped_ = 0, snap_length_ = 0, foreign_ = 0;
+    int pipe_ = -1;  ///< the descriptor, if the next frame may be long in coming
     bool ended_ = false;
 };
 

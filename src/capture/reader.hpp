@@ -22,6 +22,7 @@ public:
 
     /// Up to max_burst frames, numbered from 1 and valid until the next call; none at the end. Their times are the
     /// file's, so they may go back or be 0. A damaged record throws Error once the frames before it have been returned.
+    /// A pipe's burst ends when the pipe runs dry.
     std::span<const wire::Frame> next();
 
     /// What the user should know of the file so far: that it ends in mid-record, or that a snap length cut frames.

@@ -1,11 +1,12 @@
 // The file formats behind a Reader.
 #pragma once
 
-#include <cstdio>
 #include <memory>
 #include <optional>
 #include <rocerx/buffer.hpp>
 #include <span>
+
+#include "capture/file.hpp"
 
 namespace rocerx::capture {
 
@@ -38,11 +39,6 @@ public:
     bool ended_in_mid_record = false;
     bool has_readable_link = false;  ///< one of the interfaces declared so far has a link type that we read
 };
-
-struct CloseFile {
-    void operator()(std::FILE* file) const noexcept { std::fclose(file); }
-};
-using File = std::unique_ptr<std::FILE, CloseFile>;
 
 std::unique_ptr<Source> open_pcap(File file);
 std::unique_ptr<Source> open_pcapng(File file);

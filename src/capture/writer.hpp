@@ -2,45 +2,36 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
 #include <span>
 #include <string_view>
 
+#include "capture/output_file.hpp"
 #include "wire/frame.hpp"
 
 namespace rocerx::capture {
 
-/// What to do when the file is already there. Pipes and devices are always written to.
-enum class Existing : std::uint8_t { refuse, overwrite };
-
-class OutputFile;
-
 class PcapWriter {
 public:
     explicit PcapWriter(const std::filesystem::path& file, Existing existing = Existing::refuse);
-    ~PcapWriter();
 
     void write(std::span<const std::uint8_t> frame, Time time);
-    /// Call it at the end: the destructor flushes too, but cannot report a failure.
-    void flush();
+    void flush() { file_.flush(); }
 
 private:
-    std::unique_ptr<OutputFile> file_;
+    OutputFile file_;
 };
 
 class PcapngWriter {
 public:
     PcapngWriter(const std::filesystem::path& file, std::uint64_t max_bytes, Existing existing = Existing::refuse);
-    ~PcapngWriter();
 
     /// Puts a stripped VLAN tag back. False, with nothing written, if the file would pass `max_bytes`.
     bool write(const wire::Frame& frame, std::string_view comment);
-    /// Call it at the end: the destructor flushes too, but cannot report a failure.
-    void flush();
+    void flush() { file_.flush(); }
 
 private:
-    std::unique_ptr<OutputFile> file_;
     std::uint64_t room_;
+    OutputFile file_;
 };
 
 }  // namespace rocerx::capture

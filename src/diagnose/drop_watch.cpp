@@ -59,6 +59,13 @@ public:
         if (!overflowed_ && explain) ++samples_[static_cast<std::size_t>(verdict.reason)];
     }
 
+    /// The frames are gone, so an empty one stands for them.
+    void abandoned(const StreamConfig& stream, std::uint64_t /*packets*/, Drop reason) noexcept override {
+        static constexpr std::uint8_t nothing = 0;
+        if (wants_sample(reason) && queue.push({{&nothing}, {Outcome::dropped, reason, &stream}, true}))
+            ++samples_[static_cast<std::size_t>(reason)];
+    }
+
     FrameQueue queue;
     alignas(64) std::atomic<std::uint64_t> overflow{0}, over_limit{0};
 

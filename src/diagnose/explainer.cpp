@@ -26,6 +26,11 @@ Finding wrong_key(std::string_view field, std::uint32_t seen, std::uint32_t expe
     return {field, hex(seen), hex(expected), "the sender writes it least significant byte first", diagnosis};
 }
 
+Finding misplaced_opcode(const Headers& packet) {
+    return {"opcode", opcode_name(packet.opcode()), packet.op.first ? "a Middle or a Last" : "a First or an Only",
+            "a message is an Only, or a First, any Middles and a Last"};
+}
+
 Finding wrong_opcode(const Headers& packet, const StreamConfig* stream) {
     Finding finding{"opcode", fmt::format("{:#04x} ({})", packet.opcode(), opcode_name(packet.opcode())),
                     "a SEND or a WRITE"};
@@ -36,6 +41,9 @@ Finding wrong_opcode(const Headers& packet, const StreamConfig* stream) {
         finding.advice = "set the stream's transport to the sender's";
     else if (packet.op.operation == wire::Operation::write && !stream->rkey)
         finding.advice = "a stream takes WRITEs once it has rkey, address and buffer_size";
+    else if (packet.op.operation == (stream->rkey ? wire::Operation::write : wire::Operation::send) &&
+             (stream->placement != Placement::immediate || packet.op.immediate || !packet.op.last))
+        return misplaced_opcode(packet);
     return finding;
 }
 
@@ -132,7 +140,7 @@ std::string_view sequence_advice(Drop reason, const StreamConfig& stream) {
             return "another packet of this message was lost or refused";
         default:
             return reliable ? "an earlier packet is missing, or first_psn is not the sender's"
-                            : "the packets around it did not follow it";
+                            : "packets before it were lost, or it is a stray that no other followed";
     }
 }
 
@@ -143,10 +151,9 @@ Finding out_of_order(const Headers& packet, const Verdict& verdict, const Habits
     if (finding.field == "PSN" && habits.has_constant_psn(packet)) {
         finding.advice = "the sender's PSN never changes; use placement: arrival, immediate or counter";
         finding.diagnosis = "constant_psn";
-    } else if (finding.seen == finding.expected) {
-        finding.field = "opcode", finding.seen = opcode_name(packet.opcode());
-        finding.expected = packet.op.first ? "a Middle or a Last" : "a First or an Only";
-        finding.advice = "a message is an Only, or a First, any Middles and a Last";
+    } else if (!packet.op.first && !verdict.expected) {
+        return {"opcode", opcode_name(packet.opcode()), "a First or an Only",
+                "no message is open: its start was lost or refused"};
     }
     return finding;
 }
@@ -203,7 +210,14 @@ Explainer::Explainer(const Config& config) {
 }
 
 Fault Explainer::explain(const wire::Frame& frame, const Verdict& verdict) {
+    if (frame.size == 0 && verdict.stream) return abandoned(*verdict.stream, verdict.reason);
     return {find(frame, verdict), verdict.reason, verdict.stream};
+}
+
+Fault Explainer::abandoned(const StreamConfig& stream, Drop reason) {
+    return {{"the rest of the message", "missing", "packets up to a Last", sequence_advice(reason, stream)},
+            reason,
+            &stream};
 }
 
 Finding Explainer::find(const wire::Frame& frame, const Verdict& verdict) {

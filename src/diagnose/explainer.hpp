@@ -21,6 +21,9 @@ public:
     /// For a dropped frame. The fault refers to this object and to the verdict's stream.
     Fault explain(const wire::Frame& frame, const pipeline::Verdict& verdict);
 
+    /// For the packets that Tap::abandoned() speaks of.
+    static Fault abandoned(const StreamConfig& stream, Drop reason);
+
 private:
     Finding find(const wire::Frame& frame, const pipeline::Verdict& verdict);
     Finding bad_icrc(const wire::Frame& frame, const Headers& packet);
