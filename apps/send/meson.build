@@ -4,3 +4,6 @@ traffic = static_library('rocerx-traffic',
                                'traffic_requester.cpp', 'traffic_route.cpp', 'traffic_source.cpp'),
                          include_directories: includes, dependencies: dependency('fmt'))
 traffic_dep = declare_dependency(link_with: traffic, include_directories: '.', dependencies: internal_dep)
+
+command_sources += files('options.cpp', 'send.cpp', 'text_file.cpp', 'vectors.cpp')
+command_deps += traffic_dep
