@@ -12,10 +12,11 @@ constexpr Time clock_tolerance = std::chrono::minutes{1};
 
 }  // namespace
 
-Burst::Burst(const Port& port)
-    : special_flags_{borrowed | RTE_MBUF_F_RX_VLAN_STRIPPED | RTE_MBUF_F_RX_IP_CKSUM_BAD | port.timestamps().flag},
+Burst::Burst(const Port& port, unsigned size)
+    : size_{size},
+      special_flags_{borrowed | RTE_MBUF_F_RX_VLAN_STRIPPED | RTE_MBUF_F_RX_IP_CKSUM_BAD | port.timestamps().flag},
       timestamps_{port.timestamps()},
-      scratch_(burst_size * scratch_stride + kernels::slack) {}
+      scratch_(size * scratch_stride + kernels::slack) {}
 
 void Burst::view_special(unsigned index, Time now) noexcept {
     const rte_mbuf& mbuf = *mbufs_[index];

@@ -19,9 +19,10 @@ namespace rocerx::dpdk {
 /// Fill room(), then view(), then release(). One thread at a time.
 class Burst {
 public:
-    explicit Burst(const Port& port);
+    /// `size` is at most crew_burst_size.
+    Burst(const Port& port, unsigned size);
 
-    std::span<rte_mbuf*, burst_size> room() noexcept { return mbufs_; }
+    std::span<rte_mbuf*> room() noexcept { return {mbufs_.data(), size_}; }
 
     /// The first `count` mbufs of room(), at least one, which arrived by `now`. Reads only an mbuf's first cache line
     /// unless it is chained or has a timestamp.
@@ -76,8 +77,9 @@ private:
     void view_special(unsigned index, Time now) noexcept;
     void bounce(unsigned index) noexcept;
 
-    std::array<rte_mbuf*, burst_size> mbufs_{};
-    std::array<wire::Frame, burst_size> frames_{};
+    std::array<rte_mbuf*, crew_burst_size> mbufs_{};
+    std::array<wire::Frame, crew_burst_size> frames_{};
+    const unsigned size_;
     unsigned count_ = 0;
     rte_mempool* plain_pool_ = nullptr;  ///< null unless all mbufs are plain ones of this pool
     std::uint64_t number_ = 1;

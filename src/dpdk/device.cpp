@@ -107,6 +107,9 @@ std::vector<Lcore> find_lcores() {
         const bool main = id == rte_get_main_lcore();
         lcores.push_back(
             {id, static_cast<int>(rte_lcore_to_socket_id(id)), main, !main && rte_eal_get_lcore_state(id) == RUNNING});
+        const rte_cpuset_t cpus = rte_lcore_cpuset(id);
+        for (unsigned cpu = 0; cpu < CPU_SETSIZE; ++cpu)
+            if (CPU_ISSET(cpu, &cpus)) lcores.back().cpus.push_back(cpu);
     }
     return lcores;
 }

@@ -38,6 +38,7 @@ struct Lcore {
     unsigned id = 0;
     int numa_node = -1;
     bool main = false, busy = false;
+    std::vector<unsigned> cpus;
 };
 
 /// The port of that name, or the only one for an empty name. Throws ConfigError, listing the ports that there are.

@@ -115,7 +115,13 @@ public:
         run_ = std::move(run);
     }
 
-    std::size_t poll() noexcept { return plan_.host_polls && run_ ? run_->workers.poll() : 0; }
+    std::size_t poll() noexcept {
+        if (!plan_.host_polls || !run_) return 0;
+        // What the host asked for since its last poll came before the frames that it has not seen yet.
+        if (requested_.load(std::memory_order_relaxed) && requested_.exchange(false))
+            for (auto& station : run_->stations) station.lanes.front().serve_requests();
+        return run_->workers.poll();
+    }
 
     void stop() noexcept {
         const std::lock_guard turn{lifecycle_};
@@ -156,6 +162,7 @@ public:
     void request(std::size_t stream, pipeline::Request request) noexcept {
         const std::lock_guard lock{requesting_};
         if (run_) run_->pipelines[places_[stream].lane].request(places_[stream].index, request);
+        requested_ = true;
     }
 
     bool has_requests(std::size_t stream) noexcept {
@@ -190,7 +197,7 @@ private:
         setup.tap_all = bindings.tap_all;
 
         auto& pipeline = run.pipelines.emplace_back(std::move(setup));
-        run.workers.add(lane.lcore, station.lanes.emplace_back(station.port, lane.index, station.exchange, pipeline));
+        run.workers.add(lane.lcore, station.lanes.emplace_back(station.port, lane, station.exchange, pipeline));
         for (unsigned i = 0; i < lane.helpers.size(); ++i) run.workers.add(lane.helpers[i], *crew, i);
     }
 
@@ -210,6 +217,7 @@ private:
     const Plan plan_;
     std::vector<Place> places_;
     std::atomic<std::chrono::steady_clock::time_point> first_poll_{};
+    std::atomic<bool> requested_ = false;
 
     // Changing run_ takes all three. A request has its own, so that it never waits for a NIC's counters.
     std::mutex lifecycle_, observing_, requesting_;
@@ -226,6 +234,7 @@ Engine::~Engine() { stop(); }
 
 int Engine::numa_node(std::size_t stream) const { return implementation_->numa_node(stream); }
 std::size_t Engine::pipelines() const noexcept { return implementation_->plan().lanes.size(); }
+std::vector<unsigned> Engine::cpus() const { return cpus_of(implementation_->plan()); }
 std::string Engine::describe() const { return implementation_->describe(); }
 void Engine::start(const Bindings& bindings) { implementation_->start(bindings); }
 std::size_t Engine::poll() noexcept { return implementation_->poll(); }

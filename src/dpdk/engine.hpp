@@ -41,6 +41,8 @@ public:
     int numa_node(std::size_t stream) const;
     /// One for each pair of a port and an lcore that serves it.
     std::size_t pipelines() const noexcept;
+    /// The CPUs on which our lcores will poll or help, in order; none under `host_polls`.
+    std::vector<unsigned> cpus() const;
     /// The plan as lines of text: ports, queues, rules as testpmd commands, lcores, NUMA nodes and memory.
     std::string describe() const;
 

@@ -5,7 +5,7 @@
 namespace rocerx::dpdk {
 namespace {
 
-static_assert(burst_size <= pipeline::max_burst);
+static_assert(burst_size <= crew_burst_size && crew_burst_size <= pipeline::max_burst);
 
 constexpr Time advance_interval = std::chrono::milliseconds{1};
 /// A virtual port's ring can be deeper than `rx_descriptors`; memif's holds up to this many.
@@ -29,32 +29,40 @@ Exchange::~Exchange() {
     while (const auto count = outbox ? outbox->pop(as_items(mbufs)) : 0) free_mbufs({mbufs.data(), count});
 }
 
-Lane::Lane(const Port& port, unsigned index, Exchange& exchange, pipeline::Pipeline& pipeline)
+Lane::Lane(const Port& port, const LanePlan& plan, Exchange& exchange, pipeline::Pipeline& pipeline)
     : port_{port},
       port_id_{port.id()},
-      index_{static_cast<std::uint16_t>(index)},
-      has_tx_queue_{index < port.plan().tx_queues},
+      index_{static_cast<std::uint16_t>(plan.index)},
+      has_tx_queue_{index_ < port.plan().tx_queues},
       exchange_{exchange},
-      inbox_{exchange.inboxes.empty() ? nullptr : &exchange.inboxes[index]},
+      inbox_{exchange.inboxes.empty() ? nullptr : &exchange.inboxes[index_]},
       pipeline_{pipeline},
-      budget_{index < port.plan().rx_queues ? INT64_MAX : 0},
-      burst_{port} {}
+      budget_{index_ < port.plan().rx_queues ? INT64_MAX : 0},
+      burst_{port, plan.helpers.empty() ? burst_size : crew_burst_size} {}
 
 std::size_t Lane::poll() noexcept {
     unsigned frames = poll_queue();
     if (inbox_) frames += poll_inbox();
     if (frames == 0) now_ = clock_.now();
-    if (frames == 0 || now_ >= advance_due_) {
-        advance_due_ = pipeline_.advance(now_) ? now_ : now_ + advance_interval;
-        reply();
-    }
+    if (frames == 0 || now_ >= advance_due_) advance();
     if (index_ == 0 && exchange_.outbox) send_outbox();
     return frames;
 }
 
+void Lane::advance() noexcept {
+    advance_due_ = pipeline_.advance(now_) ? now_ : now_ + advance_interval;
+    reply();
+}
+
+void Lane::serve_requests() noexcept {
+    now_ = clock_.now();
+    do advance();
+    while (advance_due_ == now_);
+}
+
 unsigned Lane::poll_queue() noexcept {
     if (drained()) return 0;
-    const unsigned count = rte_eth_rx_burst(port_id_, index_, burst_.room().data(), burst_size);
+    const unsigned count = rte_eth_rx_burst(port_id_, index_, burst_.room().data(), burst_.room().size());
     if (draining_) [[unlikely]]
         budget_ = count ? budget_ - count : 0;
     if (count) process(count);
@@ -81,8 +89,8 @@ void Lane::hand_off(std::span<const wire::Frame> frames, std::span<const pipelin
     for (std::size_t first = 0; first < handoffs.size(); ++first) {
         if (!burst_.room()[handoffs[first].index]) continue;  // it went with an earlier frame of its owner
         const unsigned owner = handoffs[first].owner;
-        std::array<rte_mbuf*, burst_size> mbufs;
-        std::array<unsigned, burst_size> indices;
+        std::array<rte_mbuf*, crew_burst_size> mbufs;
+        std::array<unsigned, crew_burst_size> indices;
         std::size_t count = 0;
         for (const auto& handoff : handoffs.subspan(first)) {
             if (handoff.owner != owner) continue;

@@ -27,10 +27,13 @@ struct Exchange {
 /// One thread drives it.
 class alignas(64) Lane {
 public:
-    Lane(const Port& port, unsigned index, Exchange& exchange, pipeline::Pipeline& pipeline);
+    Lane(const Port& port, const LanePlan& plan, Exchange& exchange, pipeline::Pipeline& pipeline);
 
     /// One burst from the queue and one from the inbox, and what else is due. Returns the number of frames.
     std::size_t poll() noexcept;
+
+    /// Serves the requests that wait, ahead of any frame.
+    void serve_requests() noexcept;
 
     /// From now on, the queue is read only until it runs dry, or has given several times what it holds.
     void begin_drain() noexcept;
@@ -46,6 +49,7 @@ public:
 private:
     unsigned poll_queue() noexcept;
     unsigned poll_inbox() noexcept;
+    void advance() noexcept;
     void process(unsigned count) noexcept;
     void hand_off(std::span<const wire::Frame> frames, std::span<const pipeline::Handoff> handoffs) noexcept;
     void reply() noexcept;

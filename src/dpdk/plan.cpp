@@ -47,7 +47,7 @@ public:
             return std::tuple{numa_node >= 0 && lcore.numa_node != numa_node, helpers_.contains(lcore.id),
                               load_[lcore.id]};
         };
-        const Lcore best = std::ranges::min(candidates_, {}, cost);
+        const Lcore& best = *std::ranges::min_element(candidates_, {}, cost);
         ++load_[best.id];
         return best;
     }
@@ -60,10 +60,25 @@ private:
     std::map<unsigned, unsigned> load_;
 };
 
+/// A multicast frame reaches one pipeline, so the streams of a group stay together: on the lcore that any names.
+std::map<IpAddress, Lcore> named_group_lcores(const Config& config, std::size_t port, const LcoreChooser& chooser) {
+    std::map<IpAddress, Lcore> by_group;
+    for (const auto index : streams_on(config, port)) {
+        const StreamConfig& stream = config.streams[index];
+        if (!stream.multicast_group || stream.lcores.empty()) continue;
+        const Lcore named = chooser.named(stream.lcores.front(), "stream " + stream.name);
+        const Lcore& shared = by_group.emplace(*stream.multicast_group, named).first->second;
+        if (shared.id != named.id)
+            throw ConfigError{fmt::format("stream {}: group {} is received on lcore {}; put all its streams there",
+                                          stream.name, stream.multicast_group->to_string(), shared.id)};
+    }
+    return by_group;
+}
+
 /// The lanes of one port, in the order of their lcores. A port with no stream has one, which listens.
 std::vector<LanePlan> plan_lanes(const Config& config, std::size_t port, int numa_node, LcoreChooser& chooser) {
     std::map<unsigned, LanePlan> by_lcore;
-    std::map<IpAddress, Lcore> by_group;  // a multicast frame reaches one pipeline, so a group's streams stay together
+    auto by_group = named_group_lcores(config, port, chooser);
     const auto lane_on = [&](const Lcore& lcore) -> LanePlan& {
         return by_lcore.try_emplace(lcore.id, LanePlan{.port = port, .lcore = lcore}).first->second;
     };
@@ -202,6 +217,15 @@ Plan make_plan(const Config& config, const EngineOptions& options, const std::ve
         plan.lanes.insert(plan.lanes.end(), lanes.begin(), lanes.end());
     }
     return plan;
+}
+
+std::vector<unsigned> cpus_of(const Plan& plan) {
+    std::set<unsigned> cpus;
+    for (const auto& lane : plan.lanes) {
+        cpus.insert(lane.lcore.cpus.begin(), lane.lcore.cpus.end());
+        for (const Lcore& helper : lane.helpers) cpus.insert(helper.cpus.begin(), helper.cpus.end());
+    }
+    return {cpus.begin(), cpus.end()};
 }
 
 }  // namespace rocerx::dpdk

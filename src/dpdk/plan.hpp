@@ -46,6 +46,9 @@ PortPlan plan_port(const PortConfig& config, const Device& device, std::uint32_t
 Plan make_plan(const Config& config, const EngineOptions& options, const std::vector<Device>& devices,
                const std::vector<Lcore>& lcores);
 
+/// Where the plan's lcores run, in order.
+std::vector<unsigned> cpus_of(const Plan& plan);
+
 std::string describe(const Plan& plan, const Config& config);
 
 }  // namespace rocerx::dpdk

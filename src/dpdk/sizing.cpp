@@ -47,7 +47,7 @@ std::uint32_t needed_mtu(const Config& config, std::size_t port) {
 unsigned mbufs_needed(unsigned pipelines, unsigned rx_descriptors) {
     const unsigned handoff_ring = pipelines > 1 ? rx_descriptors : 0;
     const unsigned cache = pool_cache_size * 3 / 2;
-    return pipelines * (rx_descriptors + handoff_ring + tx_descriptors + cache + 2 * burst_size) + cache;
+    return pipelines * (rx_descriptors + handoff_ring + tx_descriptors + cache + 2 * crew_burst_size) + cache;
 }
 
 unsigned mbuf_room(std::uint32_t frame_size) { return mbuf_headroom + frame_size + kernels::slack; }
@@ -58,14 +58,19 @@ std::uint64_t pool_bytes(unsigned mbufs, std::uint32_t frame_size) {
 
 std::uint64_t eal_megabytes(const Config& config) {
     constexpr std::uint32_t jumbo_mtu = 9216;  // the interface may have it already
+    // Without hugepages, DPDK reserves whole pages for each mbuf.
+    const auto reserved = [](unsigned mbufs, std::uint32_t mtu) {
+        constexpr std::uint64_t page = 4096;
+        return mbufs * ((pool_bytes(1, mtu + frame_overhead) + page - 1) / page * page);
+    };
     // DPDK's own needs, and the pool of a Transmitter.
-    std::uint64_t bytes = (64 << 20) + pool_bytes(mbufs_needed(1, PortConfig{}.rx_descriptors), jumbo_mtu);
+    std::uint64_t bytes = (64 << 20) + reserved(mbufs_needed(1, PortConfig{}.rx_descriptors), jumbo_mtu);
     const auto ports = ports_of(config);
     for (std::size_t i = 0; i < ports.size(); ++i) {
         const std::size_t lcores = std::max(std::thread::hardware_concurrency(), 8U);  // --lcores can share CPUs
         const unsigned pipelines = std::clamp<std::size_t>(streams_on(config, i).size(), 1, lcores);
-        bytes += pool_bytes(mbufs_needed(pipelines, std::bit_ceil(ports[i].rx_descriptors)),
-                            std::max(needed_mtu(config, i), jumbo_mtu) + frame_overhead);
+        bytes += reserved(mbufs_needed(pipelines, std::bit_ceil(ports[i].rx_descriptors)),
+                          std::max(needed_mtu(config, i), jumbo_mtu));
     }
     return (bytes >> 20) + 1;
 }

@@ -85,7 +85,7 @@ private:
     const Log log_;
     const PortPlan plan_;
     Port port_{plan_, log_};
-    Burst replies_{port_};
+    Burst replies_{port_, burst_size};
     /// Up to sent_ the port's, then up to filled_ pending, then up to held_ empty.
     std::array<rte_mbuf*, max_burst> mbufs_{};
     std::size_t sent_ = 0, filled_ = 0, held_ = 0;
