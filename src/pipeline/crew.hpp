@@ -20,10 +20,11 @@ public:
         std::uint32_t size;
     };
 
-    explicit Crew(unsigned helpers) : helpers_{helpers} {}
+    Crew() = default;
+    explicit Crew(unsigned /*helpers*/) {}
 
-    /// Does some of the waiting work; false if there was none. Helper `index` calls it in a loop.
-    bool help(unsigned index) noexcept;
+    /// Does some of the waiting work; false if there was none. Each helper calls it in a loop.
+    bool help(unsigned index = 0) noexcept;
 
     // The rest is for the pipeline's thread: begin(), add() each job, finish(), then read the results.
     void begin(const kernels::Kernel& kernel) noexcept;
@@ -38,7 +39,6 @@ private:
 
     bool do_one_run() noexcept;
 
-    unsigned helpers_;
     std::size_t added_ = 0;
     // Runs are numbered on through all bursts, so that a helper that slept through some cannot claim a stale one.
     alignas(64) const kernels::Kernel* kernel_ = nullptr;
