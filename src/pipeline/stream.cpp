@@ -46,7 +46,7 @@ Stream::Stream(const StreamBinding& binding, Context& context, bool streaming)
 
 Stream::Forecast Stream::forecast(const wire::Packet& packet, std::uint8_t* next) const noexcept {
     if (!flow_.matches(packet, datagram_) || packet.op.transport != config_.transport) return {};
-    if (packet.op.first ? assembly_.check(packet).has_value() : !next && !assembly_.continues(packet)) return {};
+    if ((!next && !is_in_sequence(packet)) || (packet.op.first && assembly_.check(packet))) return {};
     const placement::Fragment fragment = assembly_.fragment(packet, {});
     std::uint8_t* to = std::visit([&](const auto& placer) { return placer.forecast(fragment, next); }, placer_);
     return to >= next ? Forecast{to, fragment.data, fragment.size} : Forecast{};

@@ -24,7 +24,7 @@ Arrival::Step Arrival::step_to(const wire::Packet& packet) const noexcept {
     if (started_ && packet.sender() != sender_) return {};
     if (at_first_psn && (!started_ || (gap != 0 && gap != -1))) return {0, true};
     if (gap < 0 || gap > credible_loss) return {};
-    return {gap, gap == 0 && (boundary_ || (paused_ && packed_))};
+    return {gap, gap == 0 && (boundary_ || (paused_ && packed_ && config_.transport != Transport::rc))};
 }
 
 std::optional<Drop> Arrival::place(const Fragment& fragment) noexcept {
@@ -70,8 +70,10 @@ bool Arrival::move_to_next_buffer(const Fragment& fragment) noexcept {
 }
 
 void Arrival::note(Silence silence) noexcept {
-    if (silence == Silence::linger) return;
     const bool pause = silence == Silence::pause;
+    // RC falls silent while it waits to send again, which says nothing about acquisitions.
+    if (silence == Silence::linger || (pause && config_.transport == Transport::rc && config_.first_psn && !packed_))
+        return;
     const bool whole_between_pauses = pause && on_probation_ && is_full();
     if (whole_between_pauses) buffer_->info().aligned = true;
     close(pause ? CloseReason::pause : CloseReason::timeout);

@@ -84,14 +84,16 @@ public:
         return entry.tag != tag(key) ? Match::unknown : entry.icrc == icrc ? Match::same : Match::different;
     }
 
+    void clear() noexcept { salt_ += 0x9e3779b8; }
+
 private:
     struct Entry {
         std::uint32_t tag, icrc;
     };
     // Never 0, which marks an unused entry; the index already holds the lowest bit.
-    static std::uint32_t tag(Key key) noexcept { return key | 1; }
+    std::uint32_t tag(Key key) const noexcept { return (key ^ salt_) | 1; }
 
-    std::uint32_t mask_;
+    std::uint32_t mask_, salt_ = 0;
     std::vector<Entry> entries_;
 };
 

@@ -10,7 +10,8 @@ Region::Region(const StreamConfig& config, Outlet& outlet)
       fingerprints_{config.reorder_window},
       config_{config},
       keys_{config},
-      size_{config.buffer_size} {
+      size_{config.buffer_size},
+      interrupted_{!config.first_psn} {
     open_.reserve(2);
 }
 
@@ -50,7 +51,12 @@ void Region::follow_psn(wire::Psn psn) noexcept {
     if (!started_ && config_.first_psn) next_psn_ = wire::Psn{*config_.first_psn};
     const std::int32_t gap = started_ || config_.first_psn ? psn - next_psn_ : credible_loss;
     if (gap > 0 && gap < credible_loss) lost_ += gap;
-    if (gap < 0) closed_psn_ = psn + -std::int64_t{config_.reorder_window + 2};
+    // The sender may be in the same window again, a whole lap later.
+    if (may_cover(gap, size_ * config_.buffers)) close(CloseReason::moved_on);
+    if (gap < 0) {
+        closed_psn_ = psn + -std::int64_t{config_.reorder_window + 2};
+        fingerprints_.clear();
+    }
     // RC loses nothing, and a PSN that stands still says nothing.
     gap_ |= config_.transport == Transport::uc && gap != 0 && gap != -1;
     next_psn_ = psn;
@@ -63,7 +69,8 @@ std::optional<Drop> Region::refusal(const Fragment& fragment) const noexcept {
     const wire::Psn psn = fragment.packet.psn();
     if (fingerprints_.compare(psn.value(), fragment.packet.icrc()) == Match::same) return Drop::duplicate;
     const bool window_closed = fragment.address - fragment.address % size_ == closed_start_ && psn - closed_psn_ <= 0;
-    return window_closed ? std::optional{Drop::late} : std::nullopt;
+    const bool lapped = may_cover(next_psn_ - psn, size_ * config_.buffers - fragment.address % size_ + 1);
+    return window_closed || lapped ? std::optional{Drop::late} : std::nullopt;
 }
 
 std::optional<Drop> Region::place(const Fragment& fragment) noexcept {
@@ -177,7 +184,12 @@ Region::Open* Region::open_buffer(const Fragment& fragment, std::uint64_t start,
     buffer->info().aligned = true;
     if (start != no_window) early_notes_.hand_over({start, start + size_}, buffer->notes);
     early_notes_.clear();
-    const Open open{.buffer = buffer, .start = start, .last_psn = fragment.packet.psn(), .after_loss = gap_};
+    const bool joins_midway = std::exchange(interrupted_, false) && fragment.address + fragment.offset > start;
+    const Open open{.buffer = buffer,
+                    .start = start,
+                    .last_psn = fragment.packet.psn(),
+                    .after_loss = gap_,
+                    .lossy = reordered || joins_midway};
     return &*open_.insert(reordered ? open_.begin() : open_.end(), open);
 }
 
@@ -237,6 +249,7 @@ void Region::note(Silence silence) noexcept {
 }
 
 void Region::close(CloseReason reason) noexcept {
+    interrupted_ |= !open_.empty();
     while (!open_.empty()) deliver_oldest(reason);
 }
 

@@ -57,7 +57,7 @@ private:
         wire::Psn last_psn;
         std::uint32_t idle = 0;   ///< packets that went elsewhere since its last
         bool after_loss = false;  ///< packets were lost just before it
-        bool lossy = false;       ///< some of its holes may be lost packets
+        bool lossy = false;       ///< the sender may be done with some of its holes
     };
 
     [[gnu::always_inline]] void record(const Fragment& fragment, Open& open) noexcept {
@@ -68,6 +68,7 @@ private:
             next_psn_ = psn + 1;
             if (fragment.size) cursor_ = fragment.address + fragment.offset + fragment.size;
         }
+        largest_ = std::max(largest_, fragment.size);
         open.buffer->info().last_time = fragment.time;
         count(outlet_.counters.bytes, fragment.size);
         if (fragment.last) outlet_.count_message(*open.buffer, 0);
@@ -76,6 +77,9 @@ private:
 
     void list_immediate(const Fragment& fragment, Open& open) noexcept;
     bool is_reordered(const wire::Packet& packet) const noexcept;
+    bool may_cover(std::int64_t packets, std::uint64_t bytes) const noexcept {
+        return packets > 0 && std::uint64_t(packets) * largest_ >= bytes;
+    }
     void follow_psn(wire::Psn psn) noexcept;
     Open* find_open(std::uint64_t start) noexcept;
     bool begins_new_pass(const Open& open, Range range, bool reordered) const noexcept;
@@ -91,6 +95,7 @@ private:
     std::uint64_t cursor_ = 0;    ///< where the newest packet ended
     std::uint64_t fast_end_ = 0;  ///< of the window in which to go on from there; 0: none
     wire::Psn next_psn_;
+    std::uint32_t largest_ = 0;  ///< payload so far
     bool close_on_immediate_;
     std::vector<Open> open_;  ///< one or two; the last has the newest packet
     Outlet& outlet_;
@@ -99,6 +104,7 @@ private:
     const StreamConfig& config_;
     Keys keys_;
     std::uint64_t size_;
+    bool interrupted_;  ///< the next packet may continue a pass whose start is in no open buffer
     bool started_ = false, silent_ = false;
     bool saw_bare_immediate_ = false;  ///< the sender follows its data with empty WRITEs that carry an immediate
     bool gap_ = false;                 ///< packets were lost, or the PSN broke off, since the last one placed

@@ -168,7 +168,8 @@ const Sequenced::Open* Sequenced::open_buffer(const Fragment& fragment, Position
     early_notes_.hand_over({std::uint64_t(start), std::uint64_t(start + per_buffer_)}, buffer->notes);
 
     const auto later = std::find_if(open_.begin(), open_.end(), [&](const Open& open) { return open.start > start; });
-    const Open* open = &*open_.insert(later, {buffer, start});
+    const Open* open =
+        &*open_.insert(later, {buffer, start, std::uint64_t(start + per_buffer_ - std::max(start, floor_))});
     refresh();
     return open;
 }
@@ -200,19 +201,20 @@ void Sequenced::retire() noexcept {
     while (!open_.empty()) {
         const Open& oldest = open_.front();
         const bool is_next = oldest.start <= floor_ || oldest.start < horizon;
-        const bool ready = is_full(*oldest.buffer) && is_next && !is_on_probation(oldest);
+        const bool ready = oldest.buffer->info().messages == oldest.wanted && is_next && !is_on_probation(oldest);
         if (!ready && oldest.start + per_buffer_ >= horizon) return;
         deliver_oldest(CloseReason::moved_on);
     }
 }
 
 void Sequenced::deliver_oldest(CloseReason reason) noexcept {
-    const auto [buffer, start] = open_.front();
+    const auto [buffer, start, wanted] = open_.front();
     open_.erase(open_.begin());
     if (start < timeline_.run().start) reason = CloseReason::restart;
     skip_to(start);
     floor_ = next_start_ = start + per_buffer_;
-    outlet_.deliver(*buffer, is_full(*buffer) ? CloseReason::full : reason, per_buffer_ - buffer->info().messages);
+    const std::uint64_t missing = per_buffer_ - buffer->info().messages;
+    outlet_.deliver(*buffer, missing ? reason : CloseReason::full, missing);
     refresh();
 }
 

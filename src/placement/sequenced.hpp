@@ -49,6 +49,7 @@ private:
     struct Open {
         BufferState* buffer = nullptr;
         Position start = 0;
+        std::uint64_t wanted = 0;  ///< slots that can still be filled: not those delivered before a timeout or flush
     };
     struct Span {
         Position begin = 0, end = 0;
@@ -75,11 +76,10 @@ private:
         buffer.slots.insert(message_.slot);
         buffer.info().last_time = fragment.time;
         outlet_.count_message(buffer, message_size_);
-        if (is_full(buffer) || several_open_) [[unlikely]]
+        if (buffer.info().messages == newest_.wanted || several_open_) [[unlikely]]
             retire();
     }
 
-    bool is_full(BufferState& buffer) const noexcept { return std::int64_t(buffer.info().messages) == per_buffer_; }
     bool is_from_run_sender(const Sender& sender) const noexcept;
     const Open* find_open(Position position) const noexcept;
     bool is_free(Position position) const noexcept;

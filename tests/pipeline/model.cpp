@@ -1,5 +1,7 @@
 #include "pipeline/model.hpp"
 
+#include <fmt/core.h>
+
 #include <map>
 
 namespace rocerx::test {
@@ -67,6 +69,14 @@ Frames Scenario::disturb(const std::vector<std::pair<std::int64_t, Bytes>>& pack
     Frames frames;
     for (auto& entry : by_arrival) frames.push_back(std::move(entry.second));
     return frames;
+}
+
+std::string Scenario::describe() const {
+    return fmt::format(
+        "{} x {} bytes in {} buffers, window {}, burst {}; loss {}, duplicates {}, corruption {}, reordering {}, "
+        "stalls {}; restarts {}, pauses {}, outage {}\n",
+        per_buffer, message_size, config.buffers, config.reorder_window, burst, loss, duplicates, corruption,
+        reordering, stalls, restarts, pauses, outage);
 }
 
 void Scenario::play(Rig& rig) {

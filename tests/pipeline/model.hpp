@@ -24,6 +24,8 @@ struct Scenario {
     /// Sends everything through a faulty network, and ends the run.
     void play(Rig& rig);
 
+    std::string describe() const;
+
     std::mt19937_64 random;
     StreamConfig config;
     std::int64_t per_buffer, acquisitions;

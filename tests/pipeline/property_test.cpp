@@ -17,6 +17,7 @@ void for_any_scenario(Case which, Property property) {
     setenv("RC_PARAMS", "seed=1 max_success=150 noshrink=1", 0);
     EXPECT_TRUE(rc::check([&] {
         Scenario scenario{*rc::gen::resize(100, rc::gen::arbitrary<std::uint64_t>()), which.kind, which.transport};
+        RC_LOG() << scenario.describe();
         property(scenario);
     }));
 }
@@ -58,6 +59,8 @@ Ids check_buffers(const Rig& rig, const Scenario& scenario) {
     Ids delivered;
     for (std::size_t i = 0; i < rig.buffers.size(); ++i) {
         const Ids ids = contents(rig.buffers[i], scenario);
+        RC_LOG() << name(rig.buffers[i].info.closed) << (rig.buffers[i].info.aligned ? ", aligned: " : ": ")
+                 << rc::toString(ids) << "\n";
         check_holes(rig.buffers[i], ids);
         check_places(rig.buffers[i], ids, scenario.per_buffer);
         RC_ASSERT(i == 0 || rig.buffers[i].info.sequence > rig.buffers[i - 1].info.sequence);
@@ -84,7 +87,9 @@ TEST_P(Unreliable, EveryByteIsTheSendersInItsPlaceOrAListedHole) {
         const Ids delivered = check_buffers(rig, scenario);
         const std::set<std::int64_t> distinct(delivered.begin(), delivered.end());
         const bool by_arrival = GetParam().kind == Kind::arrival || GetParam().kind == Kind::packed;
-        RC_ASSERT(by_arrival || distinct.size() == delivered.size());
+        // A WRITE's PSN is all that marks it as a duplicate, and a restart wipes that record.
+        const bool forgets = GetParam().kind == Kind::write && scenario.restarts;
+        RC_ASSERT(by_arrival || forgets || distinct.size() == delivered.size());
         if (must_deliver_all_that_arrived(scenario, rig))
             RC_ASSERT(distinct.size() == scenario.acquisitions * scenario.per_buffer - scenario.damaged.size());
     });
@@ -157,7 +162,10 @@ class Reliable : public testing::TestWithParam<Kind> {};
 
 TEST_P(Reliable, EveryMessageIsDeliveredOnceAndInOrder) {
     for_any_scenario({GetParam(), Transport::rc}, [](Scenario& scenario) {
-        Rig rig{scenario.config, {.copy_with_kernel = scenario.chance(50)}, unsigned(scenario.pick({0, 0, 1}))};
+        const bool streaming = scenario.chance(50);
+        const unsigned helpers = scenario.pick({0, 0, 1});
+        RC_LOG() << "streaming " << streaming << ", helpers " << helpers << "\n";
+        Rig rig{scenario.config, {.copy_with_kernel = streaming}, helpers};
         send_reliably(scenario, rig);
         check_buffers(rig, scenario);
         Bytes sent;
