@@ -168,6 +168,14 @@ private:
     int document_start_ = -1;
 };
 
+/// YAML takes a lone CR for a line break, but the parser would run a comment on past it. UTF-16 is left alone.
+std::string without_lone_cr(std::string text) {
+    if (text.find('\0') != text.npos) return text;
+    for (auto at = text.find('\r'); at != text.npos; at = text.find('\r', at + 1))
+        if (text[at + 1] != '\n') text[at] = '\n';
+    return text;
+}
+
 }  // namespace
 
 const Node* Node::find(std::string_view name) const noexcept {
@@ -178,7 +186,7 @@ const Node* Node::find(std::string_view name) const noexcept {
 Node parse_document(std::string_view yaml) {
     if (yaml.size() > max_file_bytes)
         throw Fault{0, fmt::format("larger than the limit of {} MiB; is it a pipeline file?", max_file_bytes >> 20)};
-    std::istringstream input{std::string{yaml}};
+    std::istringstream input{without_lone_cr(std::string{yaml})};
     Builder builder;
     try {
         YAML::Parser parser{input};

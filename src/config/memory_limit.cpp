@@ -9,7 +9,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::uint64_t unlimited = 1ULL << 62;
+constexpr std::uint64_t unlimited = MemoryLimit{}.bytes;
 
 std::uint64_t meminfo_bytes(const fs::path& root, std::string_view field, std::uint64_t otherwise) {
     std::ifstream file{root / "proc/meminfo"};

@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "config/keys.hpp"
-#include "config/memory_limit.hpp"
 #include "config/text.hpp"
 #include "config/values.hpp"
 #include "placement/buffer_state.hpp"
@@ -142,10 +141,16 @@ std::size_t port_index(const Stream& stream, const std::vector<Port>& ports) {
 void check_identities(const std::vector<Stream>& streams, const std::vector<Port>& ports) {
     std::set<std::string> names;
     std::map<std::pair<std::size_t, std::uint32_t>, const Stream*> queue_pairs;
+    std::set<std::pair<std::size_t, IpAddress>> groups;
     for (const auto& stream : streams) {
         if (!names.insert(stream.name).second)
             stream.refuse("name", "duplicate name: an earlier stream has it; give each its own");
-        if (const auto [other, fresh] = queue_pairs.insert({{port_index(stream, ports), stream.qpn}, &stream}); !fresh)
+        const std::size_t port = port_index(stream, ports);
+        if (stream.multicast_group && !groups.insert({port, *stream.multicast_group}).second)
+            stream.refuse(
+                "multicast_group",
+                "an earlier stream on this port has the same group, and a packet is delivered once; remove one");
+        if (const auto [other, fresh] = queue_pairs.insert({{port, stream.qpn}, &stream}); !fresh)
             stream.refuse("qpn", "duplicate QPN: stream '{}' has {} on the same port; give each its own",
                           other->second->name, stream.qpn);
     }
@@ -184,9 +189,8 @@ void check_own_memory(const std::vector<Stream>& streams) {
     }
 }
 
-void check_total_memory(const std::vector<Stream>& streams) {
+void check_total_memory(const std::vector<Stream>& streams, const MemoryLimit& limit) {
     constexpr double gib = 1 << 30;
-    const MemoryLimit limit = memory_limit();
     std::uint64_t total = 0;
     for (const auto& stream : streams) {
         const std::uint64_t payload = stream.memory.empty() ? stream.buffer_bytes() : 0;
@@ -201,7 +205,7 @@ void check_total_memory(const std::vector<Stream>& streams) {
 
 }  // namespace
 
-void check_rules(const Config& config, const Node& root) {
+void check_rules(const Config& config, const Node& root, const MemoryLimit& memory) {
     const auto ports = sites(config.ports, "port", root.find("ports"));
     const auto streams = sites(config.streams, "stream", root.find("streams"));
     check_ports(ports);
@@ -212,7 +216,7 @@ void check_rules(const Config& config, const Node& root) {
     check_identities(streams, ports);
     check_lcores(streams);
     check_own_memory(streams);
-    check_total_memory(streams);
+    check_total_memory(streams, memory);
 }
 
 }  // namespace rocerx::config

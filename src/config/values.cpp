@@ -121,6 +121,9 @@ std::string Text::read(const Node& node) const {
         refuse(node, fmt::format("{} has a control character or is not UTF-8; look for an unclosed quote, and save "
                                  "the file as UTF-8",
                                  quote(node.text)));
+    // The parser lets a quote that is never closed run to the end of the file, whose last line break becomes a space.
+    if (node.text.ends_with(' '))
+        refuse(node, fmt::format("{} ends in a space or lacks its closing quote; mend that", quote(node.text)));
     return node.text;
 }
 
@@ -169,11 +172,9 @@ std::vector<Node> entries(const Node& node, std::size_t limit) {
 }
 
 std::vector<std::string> Arguments::read(const Node& node) const {
-    auto arguments = List::read(node);
-    if (node.is_scalar()) {
-        std::istringstream words{node.text};
-        arguments.assign(std::istream_iterator<std::string>{words}, {});
-    }
+    std::istringstream words{node.text};
+    auto arguments =
+        node.is_scalar() ? std::vector<std::string>(std::istream_iterator<std::string>{words}, {}) : List::read(node);
     const auto stray = std::ranges::adjacent_find(
         arguments, [](const auto& one, const auto& next) { return !one.starts_with('-') && !next.starts_with('-'); });
     if (stray != arguments.end())

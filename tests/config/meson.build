@@ -1,0 +1,1 @@
+unit_sources += files('config_test.cpp', 'refusal_test.cpp')
