@@ -98,7 +98,7 @@ inline Stream::Iterator Stream::begin() const { return Iterator{*this}; }
 
 /// A pcapng file of received frames, each with its verdict as a comment.
 struct CaptureOptions {
-    std::filesystem::path file;  ///< empty: no capture
+    std::filesystem::path file;  ///< must not exist yet; empty: no capture
     bool all_frames = false;     ///< not only the dropped ones
     std::uint64_t max_bytes = std::uint64_t{256} << 20;
 };
@@ -112,31 +112,31 @@ struct ReceiverOptions {
     /// Replays this capture instead of opening ports, and needs no EAL. The replay runs on the capture's timestamps,
     /// waits for free buffers instead of dropping, and ends with the file.
     std::filesystem::path pcap;
-    /// With `pcap`: writes the frames that would have been sent (ACKs, NAKs, CNPs, ARP) to this capture.
+    /// With `pcap`: writes the frames that would have been sent (ACKs, NAKs, CNPs, ARP) to this new capture.
     std::filesystem::path replies;
 
     /// The EAL lcores that the receiver may occupy. Empty: the EAL's workers.
     std::vector<unsigned> lcores;
-    /// Occupies no lcore: the host calls Receiver::poll() from its own loop.
+    /// Occupies no lcore: the host calls Receiver::poll() from its own loop. A replay has its own thread either way.
     bool polled = false;
 
     CaptureOptions capture;
-    /// Summarises the traffic by flow for Receiver::survey(); the configuration may then have no stream.
-    bool survey = false;
 };
 
 /// Receives the streams of a configuration. It installs no signal handler and never prints or exits. Unless it replays
-/// a capture, the EAL must be running for as long as it exists.
+/// a capture, the EAL must run from its construction until it has stopped. With no stream it only listens: see
+/// summary().
 class Receiver {
 public:
-    /// Validates the configuration, sets up the ports and maps and touches every buffer. Throws ConfigError or Error.
+    /// Validates the configuration, finds the ports, and maps and touches every buffer. Throws ConfigError or Error.
     explicit Receiver(Config config, ReceiverOptions options = {});
     /// Stops. Held buffers and Stream handles stay valid. No other thread may be inside a member.
     ~Receiver();
     Receiver(const Receiver&) = delete;
     Receiver& operator=(const Receiver&) = delete;
 
-    /// Starts receiving, once. Throws Error. Call it on the EAL's main lcore, which DPDK requires to launch workers.
+    /// Starts the ports and returns once they are polled; does nothing after stop(). Throws Error, also if called
+    /// twice. Call it on the EAL's main lcore, which DPDK requires to launch workers.
     void start();
 
     /// Drains the ports for a bounded time, delivers the open buffers and ends every stream. It does not wait for
@@ -158,8 +158,13 @@ public:
     /// Every counter; final once stop() has returned or the streams have ended. Any thread.
     Statistics statistics() const;
 
-    /// With ReceiverOptions::survey: the flows and faults seen so far, as text. Any thread.
-    std::string survey() const;
+    /// Lines of text on the flows and faults heard by a receiver with no stream, and on what the `capture` holds. Any
+    /// thread.
+    std::string summary() const;
+
+    /// Moves the calling thread, and the threads that it makes later, off the CPUs on which the receiver polls, if the
+    /// host has others. Threads inherit the main lcore's CPU, so this matters when the receiver polls there too.
+    void keep_thread_off_lcores() const;
 
     /// Any thread.
     const Config& config() const noexcept;
@@ -168,5 +173,9 @@ private:
     class Implementation;
     std::unique_ptr<Implementation> implementation_;
 };
+
+/// What a Receiver would do, as lines of text: ports, queues, flow rules, lcores, NUMA nodes and memory. It needs the
+/// EAL, but starts no port and maps no buffer. Throws as Receiver's constructor does. Any thread.
+std::string describe_plan(const Config& config, const ReceiverOptions& options = {});
 
 }  // namespace rocerx
