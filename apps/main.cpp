@@ -20,7 +20,10 @@ struct Command {
     bool takes_eal_options;
 };
 
-const std::vector<Command> commands{};
+const std::vector<Command> commands{
+    {"recv", "Receive streams from ports or from a capture, and record them", run_recv, true},
+    {"send", "Send a pipeline's streams to a port or a file, as an FPGA would", run_send, true},
+};
 
 void print_usage(std::FILE* to) {
     fmt::print(to,
