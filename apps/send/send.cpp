@@ -6,10 +6,10 @@
 #include <rocerx/error.hpp>
 #include <thread>
 
+#include "capture/output_file.hpp"
 #include "capture/writer.hpp"
 #include "dpdk/transmitter.hpp"
 #include "options.hpp"
-#include "text_file.hpp"
 #include "traffic_generator.hpp"
 #include "vectors.hpp"
 
@@ -54,27 +54,56 @@ std::vector<Source> make_sources(const Config& config, const SendOptions& option
     return sources;
 }
 
-class FaultLog {
+capture::Existing existing(const SendOptions& options) {
+    return options.overwrite ? capture::Existing::overwrite : capture::Existing::refuse;
+}
+
+/// Before any file is made, so that a refusal leaves nothing behind.
+void check_outputs(const SendOptions& options) {
+    std::error_code unknown;
+    std::vector<std::filesystem::path> taken{std::filesystem::weakly_canonical(options.config, unknown)};
+    for (const auto& file : {options.pcap, options.vectors, options.fault_log}) {
+        if (file.empty() || std::filesystem::is_other(file, unknown)) continue;
+        if (!options.overwrite && std::filesystem::exists(file, unknown))
+            throw ConfigError{fmt::format("{} exists; choose another name, or pass --overwrite", file.string())};
+        const auto full = std::filesystem::weakly_canonical(std::filesystem::absolute(file), unknown);
+        if (std::ranges::count(taken, full)) throw ConfigError{fmt::format("{} is named twice", file.string())};
+        taken.push_back(full);
+    }
+}
+
+/// A file that the user may not have asked for.
+class TextFile {
 public:
-    explicit FaultLog(const SendOptions& options) {
-        if (!options.fault_log.empty()) file_.emplace(options.fault_log, options.overwrite);
+    TextFile(const std::filesystem::path& path, const SendOptions& options) {
+        if (!path.empty()) file_.emplace(path, existing(options));
     }
 
-    void operator()(const Traffic& traffic, const Position& at, Fault fault) {
+    template <class MakeText>
+    void write(const MakeText& make_text) {
         if (!file_) return;
-        file_->write(fmt::format(
-            R"({{"qpn": {}, "fault": "{}", "packet": {}, "psn": {}, "message": {}, "offset": {}, "size": {}}})"
-            "\n",
-            traffic.stream().qpn, fault_names[static_cast<std::size_t>(fault)], at.packet, traffic.psn(at).value(),
-            at.message, at.offset, at.size));
+        const std::string text = make_text();
+        file_->put(text.data(), text.size());
     }
     void flush() {
         if (file_) file_->flush();
     }
 
 private:
-    std::optional<TextFile> file_;
+    std::optional<capture::OutputFile> file_;
 };
+
+auto log_faults_to(TextFile& log) {
+    return [&log](const Traffic& traffic, const Position& at, Fault fault) {
+        log.write([&] {
+            return fmt::format(
+                R"({{"qpn": {}, "fault": "{}", "packet": {}, "psn": {}, "message": {}, "offset": {}, "size": {}}})"
+                "\n",
+                traffic.stream().qpn, fault_names[static_cast<std::size_t>(fault)], at.packet, traffic.psn(at).value(),
+                at.message, at.offset, at.size);
+        });
+    };
+}
 
 /// On standard error, since the capture may go to standard output.
 void print_summary(const Generator& generator, Time elapsed) {
@@ -100,19 +129,13 @@ void print_summary(const Generator& generator, Time elapsed) {
 
 void write_files(const Config& config, const SendOptions& options) {
     auto sources = make_sources(config, options);
-    for (const auto& file : {options.pcap, options.vectors, options.fault_log})
-        if (std::error_code unknown; !options.overwrite && std::filesystem::is_regular_file(file, unknown))
-            throw ConfigError{fmt::format("{} exists; choose another name, or pass --overwrite", file.string())};
     std::optional<capture::PcapWriter> pcap;
-    std::optional<TextFile> vectors;
-    if (!options.pcap.empty())
-        pcap.emplace(options.pcap, options.overwrite ? capture::Existing::overwrite : capture::Existing::refuse);
-    if (!options.vectors.empty())
-        vectors.emplace(options.vectors, options.overwrite).write(vectors_preamble(options.bus_bytes));
-    FaultLog log{options};
+    if (!options.pcap.empty()) pcap.emplace(options.pcap, existing(options));
+    TextFile vectors{options.vectors, options}, log{options.fault_log, options};
+    vectors.write([&] { return vectors_preamble(options.bus_bytes); });
     Generator generator{std::move(sources),
                         {.gigabits_per_second = options.gigabits_per_second.value_or(file_gigabits_per_second),
-                         .on_fault = std::ref(log)}};
+                         .on_fault = log_faults_to(log)}};
 
     std::vector<std::uint8_t> room(wire::max_frame_size + 2 * kernels::slack);
     std::uint8_t* const frame = room.data() + kernels::slack;
@@ -121,11 +144,11 @@ void write_files(const Config& config, const SendOptions& options) {
         now = std::max(now, generator.wake());
         for (const std::uint32_t size : generator.fill({&frame, 1}, now)) {
             if (pcap) pcap->write({frame, size}, capture_start + now);
-            if (vectors) vectors->write(vectors_of({frame, size}, generator.totals().frames, options.bus_bytes));
+            vectors.write([&] { return vectors_of({frame, size}, generator.totals().frames, options.bus_bytes); });
         }
     }
     if (pcap) pcap->flush();
-    if (vectors) vectors->flush();
+    vectors.flush();
     log.flush();
     print_summary(generator, now);
 }
@@ -180,11 +203,11 @@ void send_to_port(Config config, SendOptions options, const std::vector<std::str
         throw ConfigError{"a physical port needs --destination-mac: the receiver's, or the router's"};
     options.traffic.source_mac = options.traffic.source_mac.value_or(port.mac());
 
-    FaultLog log{options};
+    TextFile log{options.fault_log, options};
     Generator generator{make_sources(config, options),
                         {.gigabits_per_second = options.gigabits_per_second.value_or(0),
                          .catch_up = port_catch_up,
-                         .on_fault = std::ref(log)}};
+                         .on_fault = log_faults_to(log)}};
     const Time elapsed = wait_for_link(port) ? transmit(generator, port, options.duration) : Time{};
     log.flush();
     print_summary(generator, elapsed);
@@ -197,6 +220,7 @@ int rocerx::app::run_send(const Arguments& arguments) {
     const auto options = send::parse_send_options(arguments);
     if (!options) return 0;
     const Config config = load_config(options->config);
+    send::check_outputs(*options);
     catch_stop_signals();
     if (options->to_files())
         send::write_files(config, *options);
