@@ -5,5 +5,5 @@ traffic = static_library('rocerx-traffic',
                          include_directories: includes, dependencies: dependency('fmt'))
 traffic_dep = declare_dependency(link_with: traffic, include_directories: '.', dependencies: internal_dep)
 
-command_sources += files('options.cpp', 'send.cpp', 'vectors.cpp')
+command_sources += files('demo.cpp', 'demo_verifier.cpp', 'options.cpp', 'send.cpp', 'vectors.cpp')
 command_deps += traffic_dep
