@@ -1,0 +1,2 @@
+command_sources += files('doctor.cpp', 'probes.cpp')
+command_deps += dependency('libibverbs')

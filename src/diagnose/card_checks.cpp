@@ -143,12 +143,12 @@ HostFinding roce_finding(const Card& card, const Config& config, bool enabled, s
 
 HostFindings check_card(const Card& card, const Config& config, const DpdkNeeds& needs) {
     if (!read_number(card.folder / "vendor"))
-        return {{Severity::error, "device", card.address + ": there is no such PCI device", "lspci -D -d ::0200"}};
+        return {{Severity::error, "device", "there is no such PCI device", "lspci -D -d ::0200", card.address}};
     HostFindings findings;
     for (Result result : {Result{check_driver(card)}, check_link(card), check_mtu(card, needs), check_pcie(card),
                           check_numa(card, config), check_roce(card, config)}) {
         if (!result) continue;
-        result->text.insert(0, card.address + ": ");
+        result->card = card.address;
         findings.push_back(*result);
     }
     return findings;

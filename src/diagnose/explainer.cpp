@@ -239,8 +239,7 @@ Finding Explainer::find(const wire::Frame& frame, const Verdict& verdict) {
 }
 
 Finding Explainer::bad_icrc(const wire::Frame& frame, const Headers& packet) {
-    static const kernels::Kernel& kernel = kernels::choose();
-    Finding finding{"ICRC", icrc_bytes(packet.icrc()), icrc_bytes(kernel.icrc(packet.covered()))};
+    Finding finding{"ICRC", icrc_bytes(packet.icrc()), icrc_bytes(packet.right_icrc())};
     if (!looks_like_roce(packet)) {
         finding.advice = "this is probably other UDP traffic";
     } else if (habits_.has_constant_icrc(packet)) {

@@ -38,9 +38,9 @@ void add_headers(Traits& traits, const Headers& packet, std::uint64_t frame) {
     if (packet.op.transport == Transport::ud) traits.qkey.add(packet.qkey());
     if (packet.is_data()) add_data(traits, packet);
     if (packet.opcode() == wire::ack_opcode) {
+        if (!traits.replies()) traits.first_ack = packet.psn();
         const unsigned kind = packet.syndrome() & 0x60;
         ++(kind == 0 ? traits.acks : kind == wire::syndrome::rnr ? traits.rnr_naks : traits.naks);
-        traits.acknowledged.add(packet.psn().value());
     }
     const Operation operation = packet.op.operation;
     if (operation == Operation::response || operation == Operation::cnp) return;

@@ -36,14 +36,15 @@ struct Traits {
     Range source_port, dscp, pkey, qkey, rkey;
     Range payload, message;      ///< sizes of the data packets, and of the whole messages
     Range addresses;             ///< where the WRITEs begin and end
-    Range acknowledged;          ///< PSNs
     std::uint32_t path_mtu = 0;  ///< if a First or a Middle showed it
     std::uint64_t sends = 0, writes = 0, acks = 0, naks = 0, rnr_naks = 0;
     std::array<std::uint64_t, 32> opcodes{};  ///< packets, by the opcode's low five bits
     PsnHistory psn;                           ///< of the requests
 
     std::optional<std::uint64_t> open_message;  ///< its bytes so far
-    wire::Psn previous;
+    wire::Psn previous, first_ack;
+
+    std::uint64_t replies() const noexcept { return acks + naks + rnr_naks; }
 };
 
 struct Flow {

@@ -70,7 +70,7 @@ Parts keys(const Traits& traits) {
 }
 
 Parts replies(const Traits& traits) {
-    if (traits.acknowledged.empty()) return {};
+    if (!traits.replies()) return {};
     return {counted(traits.acks, "ACK"), counted(traits.naks, "NAK"), counted(traits.rnr_naks, "RNR NAK")};
 }
 

@@ -4,9 +4,9 @@
 
 namespace rocerx::diagnose {
 
-bool Headers::icrc_matches() const {
+std::uint32_t Headers::right_icrc() const {
     static const kernels::Kernel& kernel = kernels::choose();
-    return whole && kernel.icrc(covered()) == icrc();
+    return kernel.icrc(covered());
 }
 
 std::optional<Headers> read_headers(const wire::Frame& frame) noexcept {

@@ -16,7 +16,9 @@ struct Headers : wire::Packet {
         return (op.operation == wire::Operation::send || op.operation == wire::Operation::write) &&
                qpn() != wire::cm_qpn;
     }
-    bool icrc_matches() const;
+    /// Needs a whole packet.
+    std::uint32_t right_icrc() const;
+    bool icrc_matches() const { return whole && right_icrc() == icrc(); }
 };
 
 /// The headers of a frame to any UDP port, also of one that was cut behind them.

@@ -114,7 +114,7 @@ void warn_about_host(const Config& config, const Log& log, const fs::path& root)
     if (!log || find_cards(config, root).empty()) return;
     for (const HostFinding& finding : check_host(config, {}, root))
         if (finding.severity != Severity::info)
-            log(Severity::warning, fmt::format("{}: {}{}{}", finding.check, finding.text,
+            log(Severity::warning, fmt::format("{}: {}{}{}", finding.check, finding.words(),
                                                finding.fix.empty() ? "" : ". To mend it: ", finding.fix));
 }
 

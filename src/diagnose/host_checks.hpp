@@ -11,7 +11,10 @@ struct HostFinding {
     Severity severity = Severity::info;  ///< info: nothing to mend
     std::string check;                   ///< a short stable name, such as "hugepages"
     std::string text;
-    std::string fix;  ///< a shell command, where one helps
+    std::string fix;   ///< a shell command, where one helps
+    std::string card;  ///< its PCI address, if the finding is about one
+
+    std::string words() const { return card.empty() ? text : card + ": " + text; }
 };
 using HostFindings = std::vector<HostFinding>;
 
