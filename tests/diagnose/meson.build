@@ -1,0 +1,1 @@
+unit_sources += files('drop_watch_test.cpp')
