@@ -24,8 +24,8 @@ public:
 
     std::span<rte_mbuf*> room() noexcept { return {mbufs_.data(), size_}; }
 
-    /// The first `count` mbufs of room(), at least one, which arrived by `now`. Reads only an mbuf's first cache line
-    /// unless it is chained or has a timestamp.
+    /// The first `count` mbufs of room(), at least one, which were polled at `now`. Reads only an mbuf's first cache
+    /// line unless it is chained or has a timestamp.
     std::span<const wire::Frame> view(unsigned count, Time now) noexcept {
         sanitizer::taken({mbufs_.data(), count});
         count_ = count;

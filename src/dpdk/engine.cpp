@@ -179,7 +179,7 @@ private:
     void add_lane(Run& run, std::size_t index, const Bindings& bindings) const {
         const LanePlan& lane = plan_.lanes[index];
         Station& station = run.stations[lane.port];
-        pipeline::Crew* crew = lane.helpers.empty() ? nullptr : &run.crews.emplace_back(lane.helpers.size());
+        pipeline::Crew* crew = lane.helpers.empty() ? nullptr : &run.crews.emplace_back();
 
         pipeline::Setup setup{.port = plan_.ports[lane.port].config, .kernel = &kernel_};
         for (const auto stream : lane.streams) {
@@ -198,7 +198,7 @@ private:
 
         auto& pipeline = run.pipelines.emplace_back(std::move(setup));
         run.workers.add(lane.lcore, station.lanes.emplace_back(station.port, lane, station.exchange, pipeline));
-        for (unsigned i = 0; i < lane.helpers.size(); ++i) run.workers.add(lane.helpers[i], *crew, i);
+        for (const Lcore& helper : lane.helpers) run.workers.add(helper, *crew);
     }
 
     void update_statistics() {

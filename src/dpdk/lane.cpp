@@ -41,23 +41,31 @@ Lane::Lane(const Port& port, const LanePlan& plan, Exchange& exchange, pipeline:
       burst_{port, plan.helpers.empty() ? burst_size : crew_burst_size} {}
 
 std::size_t Lane::poll() noexcept {
-    unsigned frames = poll_queue();
-    if (inbox_) frames += poll_inbox();
-    if (frames == 0) now_ = clock_.now();
-    if (frames == 0 || now_ >= advance_due_) advance();
+    // Read first, so that a short burst proves that all that arrived by now_ has been seen, whatever stalled us.
+    now_ = clock_.now();
+    const unsigned queued = poll_queue(), passed = inbox_ ? poll_inbox() : 0;
+    const unsigned frames = queued + passed;
+    if (frames == 0 || now_ >= advance_due_) {
+        // A stream whose frames wait in a backlog is not silent, so timeouts wait for up to a ring of frames.
+        const bool backlog = std::max(queued, passed) == burst_.room().size();
+        overdue_frames_ += frames;
+        if (!backlog || overdue_frames_ > port_.plan().config.rx_descriptors) advance();
+    }
     if (index_ == 0 && exchange_.outbox) send_outbox();
     return frames;
 }
 
-void Lane::advance() noexcept {
-    advance_due_ = pipeline_.advance(now_) ? now_ : now_ + advance_interval;
+bool Lane::advance() noexcept {
+    const bool more = pipeline_.advance(now_);
     reply();
+    advance_due_ = more ? now_ : now_ + advance_interval;
+    if (!more) overdue_frames_ = 0;
+    return more;
 }
 
 void Lane::serve_requests() noexcept {
     now_ = clock_.now();
-    do advance();
-    while (advance_due_ == now_);
+    while (advance()) continue;
 }
 
 unsigned Lane::poll_queue() noexcept {
@@ -76,7 +84,6 @@ unsigned Lane::poll_inbox() noexcept {
 }
 
 void Lane::process(unsigned count) noexcept {
-    now_ = clock_.now();
     const auto frames = burst_.view(count, now_);
     pipeline_.process(frames, now_);
     reply();
@@ -152,8 +159,7 @@ void Lane::begin_drain() noexcept {
 }
 
 void Lane::finish() noexcept {
-    while (poll() > 0) {
-    }
+    while (poll() > 0) continue;
     pipeline_.finish(clock_.now());
 }
 

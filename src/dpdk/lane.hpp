@@ -49,7 +49,7 @@ public:
 private:
     unsigned poll_queue() noexcept;
     unsigned poll_inbox() noexcept;
-    void advance() noexcept;
+    bool advance() noexcept;
     void process(unsigned count) noexcept;
     void hand_off(std::span<const wire::Frame> frames, std::span<const pipeline::Handoff> handoffs) noexcept;
     void reply() noexcept;
@@ -66,7 +66,8 @@ private:
     pipeline::Pipeline& pipeline_;
     Clock clock_;
     Time now_{}, advance_due_{};
-    std::int64_t budget_;  ///< frames still to take from the queue
+    std::uint64_t overdue_frames_ = 0;  ///< taken since advance_due_
+    std::int64_t budget_;               ///< frames still to take from the queue
     bool draining_ = false;
     std::atomic<std::uint64_t> tx_dropped_ = 0;
     Burst burst_;

@@ -66,9 +66,9 @@ void Port::claim() {
 
 /// Up to 24.11 the driver closes its socket when it stops, so a device that has run before is made anew.
 void Port::renew_af_packet() {
-    rte_eth_dev_info info{};
-    check(rte_eth_dev_info_get(id_, &info), "read what the device can do");
-    if (info.nb_rx_queues == 0) return;
+    rte_eth_conf last{};
+    check(rte_eth_dev_conf_get(id_, &last), "read its configuration");
+    if (last.rxmode.mtu == 0) return;  // configuring always leaves one
     const char* name = plan_.device.name.c_str();
     check(rte_eal_hotplug_remove("vdev", name), "close the used socket");
     owner_.reset();

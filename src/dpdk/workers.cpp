@@ -30,9 +30,7 @@ Workers::Worker& Workers::worker_on(const Lcore& lcore) {
 
 void Workers::add(const Lcore& lcore, Lane& lane) { worker_on(lcore).lanes.push_back(&lane); }
 
-void Workers::add(const Lcore& lcore, pipeline::Crew& crew, unsigned helper) {
-    worker_on(lcore).crews.emplace_back(&crew, helper);
-}
+void Workers::add(const Lcore& lcore, pipeline::Crew& crew) { worker_on(lcore).crews.push_back(&crew); }
 
 void Workers::launch() {
     for (auto& [id, worker] : workers_) launch(worker);
@@ -73,7 +71,7 @@ void Workers::note_first_poll() noexcept {
 std::size_t Workers::turn(Worker& worker) noexcept {
     std::size_t work = 0;
     for (Lane* lane : worker.lanes) work += lane->poll();
-    for (const auto& [crew, helper] : worker.crews) work += crew->help(helper);
+    for (pipeline::Crew* crew : worker.crews) work += crew->help();
     return work;
 }
 

@@ -26,7 +26,7 @@ public:
     ~Workers() { stop(); }
 
     void add(const Lcore& lcore, Lane& lane);
-    void add(const Lcore& lcore, pipeline::Crew& crew, unsigned helper);
+    void add(const Lcore& lcore, pipeline::Crew& crew);
 
     /// Starts every lcore or, if it throws, has none touch its lanes.
     void launch();
@@ -46,7 +46,7 @@ private:
         Workers* team = nullptr;
         Lcore lcore;
         std::vector<Lane*> lanes;
-        std::vector<std::pair<pipeline::Crew*, unsigned>> crews;
+        std::vector<pipeline::Crew*> crews;
         std::thread thread;  ///< stands in for the main lcore, which is the application's
         bool launched = false;
         std::atomic<bool> done = false;

@@ -201,6 +201,20 @@ TEST(Lanes, ServeAPollingHostsRequestAheadOfLaterFrames) {
     EXPECT_EQ(rig.finish().ledger.accepted, 2);
 }
 
+TEST(Lanes, TakeNoBacklogForSilence) {
+    Connectx nic;
+    Config config = make_config(nic.device(), 2);
+    config.streams[0].timeout = std::chrono::milliseconds{2};
+    Rig rig{config, {.host_polls = true}};
+    nic.arrive(frame_of(config.streams[0], 0));
+    rig.engine.poll();
+    for (int i = 0; i < 2 * 64; ++i) nic.arrive(frame_of(config.streams[1], 0));
+    for (std::uint32_t psn = 1; psn < 16; ++psn) nic.arrive(frame_of(config.streams[0], psn));
+    std::this_thread::sleep_for(std::chrono::milliseconds{20});
+    rig.finish();
+    rig.expect_whole(0, 16);
+}
+
 TEST(Lifecycle, StopsAlthoughThePortNeverRunsDry) {
     ASSERT_EQ(rte_eal_hotplug_add("vdev", "net_null0", ""), 0);
     Rig rig{make_config("net_null0", worker_lcores)};

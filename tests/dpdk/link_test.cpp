@@ -82,7 +82,8 @@ TEST(Link, CarriesAnnouncementsBack) {
 }
 
 TEST(Memif, CarriesLongFramesToSeveralLcores) {
-    const std::string socket = "socket=" + testing::TempDir() + "rocerx-" + std::to_string(getpid());
+    // Before 22.07 the driver garbles a frame that spans several of its buffers.
+    const std::string socket = "bsize=8192,socket=" + testing::TempDir() + "rocerx-" + std::to_string(getpid());
     const VirtualDevice server{"net_memif0", "role=server," + socket}, client{"net_memif1", "role=client," + socket};
     Config config = make_config(server.name, 0);
     config.streams = {make_stream(0, 4096), make_stream(1, 920)};
@@ -122,8 +123,12 @@ TEST_F(Veth, ReceivesAndAnswersRunAfterRun) {
         send(transmitter, arp_request(ip("192.0.2.2")));
         wait_until([&] { return got(transmitter, wire::ether_type::arp); });
         for (std::uint32_t psn = 0; psn < 16; ++psn) send(transmitter, frame_of(config_.streams[0], psn));
-        wait_until([&] { return rig.engine.statistics().ledger.accepted == 16; });
-        rig.finish();
+        wait_until([&] {
+            const Ledger ledger = rig.engine.statistics().ledger;
+            return ledger.frames - ledger.control - ledger[Drop::not_roce] >= 16;
+        });
+        const Ledger ledger = rig.finish().ledger;
+        EXPECT_EQ(ledger.accepted, 16) << testing::PrintToString(ledger.dropped);
         rig.expect_whole(0, 16);
     }
 }
