@@ -10,16 +10,8 @@ void Crew::begin(const kernels::Kernel& kernel) noexcept {
     added_ = 0;
 }
 
-void Crew::add(const Job& job) noexcept {
-    jobs_[added_++] = job;
-    if (added_ % run_length == 0) offered_.store(first_run_ + added_ / run_length, std::memory_order_release);
-}
-
 void Crew::finish() noexcept {
-    if (added_ % run_length) {
-        jobs_[added_].covered.ip = nullptr;  // ends the last run
-        offered_.store(first_run_ + added_ / run_length + 1, std::memory_order_release);
-    }
+    while (added_ % run_length) add({});
     while (done_.load(std::memory_order_acquire) != offered_.load(std::memory_order_relaxed)) do_one_run();
 }
 
@@ -30,8 +22,9 @@ bool Crew::do_one_run() noexcept {
 
     kernels::Carry carry;
     const std::size_t first = (run - first_run_) * run_length, end = first + run_length;
-    for (std::size_t i = first; i < end && jobs_[i].covered.ip; ++i) {
+    for (std::size_t i = first; i < end; ++i) {
         const Job& job = jobs_[i];
+        if (!job.covered.ip) continue;
         const std::uint8_t* next = i + 1 < end && jobs_[i + 1].covered.ip ? jobs_[i + 1].covered.ip : job.covered.ip;
         icrcs_[i] = job.to ? kernel_->icrc_and_copy(job.covered, job.to, job.from, job.size, carry, next)
                            : kernel_->icrc(job.covered);

@@ -12,12 +12,12 @@ namespace rocerx::pipeline {
 /// Work that no helper takes is done by the pipeline itself, so helpers may start late, stop early or share a CPU.
 class Crew {
 public:
-    /// One packet's ICRC and, if `to` is set, its copy.
+    /// One packet's ICRC and, if `to` is set, its copy. Nothing, if it covers nothing.
     struct Job {
-        kernels::Covered covered;
-        std::uint8_t* to;
-        const std::uint8_t* from;
-        std::uint32_t size;
+        kernels::Covered covered{};
+        std::uint8_t* to = nullptr;
+        const std::uint8_t* from = nullptr;
+        std::uint32_t size = 0;
     };
 
     Crew() = default;
@@ -28,7 +28,12 @@ public:
 
     // The rest is for the pipeline's thread: begin(), add() each job, finish(), then read the results.
     void begin(const kernels::Kernel& kernel) noexcept;
-    void add(const Job& job) noexcept;
+    [[gnu::always_inline]] void add(const Job& job) noexcept {
+        Job& slot = jobs_[added_++];
+        slot.covered.ip = job.covered.ip, slot.covered.size = job.covered.size, slot.covered.ipv6 = job.covered.ipv6;
+        slot.to = job.to, slot.from = job.from, slot.size = job.size;
+        if (added_ % run_length == 0) offered_.store(first_run_ + added_ / run_length, std::memory_order_release);
+    }
     void finish() noexcept;
     const Job& job(std::size_t index) const noexcept { return jobs_[index]; }
     std::uint32_t icrc(std::size_t index) const noexcept { return icrcs_[index]; }
@@ -46,7 +51,7 @@ private:
     std::atomic<std::uint64_t> offered_{0};
     alignas(64) std::atomic<std::uint64_t> claimed_{0};
     alignas(64) std::atomic<std::uint64_t> done_{0};
-    alignas(64) std::array<Job, max_burst + run_length> jobs_{};
+    alignas(64) std::array<Job, max_burst> jobs_{};
     alignas(64) std::array<std::uint32_t, max_burst> icrcs_{};
 };
 

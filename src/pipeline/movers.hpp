@@ -29,35 +29,40 @@ struct DirectMover {
 /// Uses what a crew has done ahead. Its copies count until anything happens that the forecast did not foresee.
 struct CrewMover {
     const Crew& crew;
+    const kernels::Kernel& kernel;
     std::size_t job = 0;
     bool as_forecast = true;
+    const std::uint8_t* used_end = nullptr;  ///< of the last of the crew's copies that counted
 
-    bool move(placement::Outlet& outlet, std::uint8_t* to, const placement::Fragment& fragment, bool check) noexcept {
-        if (!holds(fragment.packet, check)) return false;
+    [[gnu::always_inline]] bool move(placement::Outlet& outlet, std::uint8_t* to, const placement::Fragment& fragment,
+                                     bool check) noexcept {
         const Crew::Job& done = crew.job(job);
-        if (as_forecast && done.to == to && done.from == fragment.data && done.size == fragment.size) return true;
-        // The crew's copies lie in rising order, so one that ends below the last that was used overwrites none.
-        as_forecast &= !done.to && to + fragment.size <= used_end();
+        if (!done.covered.ip) [[unlikely]]
+            return direct(fragment.packet).move(outlet, to, fragment, check);
+        if (check && crew.icrc(job) != fragment.packet.icrc()) [[unlikely]]
+            return false;
+        if (as_forecast && done.to == to && done.from == fragment.data && done.size == fragment.size) [[likely]] {
+            used_end = to + done.size;
+            return true;
+        }
+        // The crew's copies lie in rising order, so one below those already used overwrites none of the rest.
+        as_forecast &= !done.to && to + fragment.size <= used_end;
         outlet.copy(to, fragment.data, fragment.size);
         return true;
     }
 
-    bool icrc_holds(const wire::Packet& packet, bool check = true) noexcept {
+    bool icrc_holds(const wire::Packet& packet, bool check) noexcept {
+        if (!crew.job(job).covered.ip) return direct(packet).icrc_holds(packet, check);
         give_up();
-        return holds(packet, check);
-    }
-
-    void give_up() noexcept { as_forecast = false; }
-
-private:
-    bool holds(const wire::Packet& packet, bool check) const noexcept {
         return !check || crew.icrc(job) == packet.icrc();
     }
-    const std::uint8_t* used_end() const noexcept {
-        for (std::size_t before = job; before-- > 0;)
-            if (crew.job(before).to) return crew.job(before).to + crew.job(before).size;
-        return nullptr;
-    }
+
+    /// For a packet that is passed on without this mover.
+    void give_up() noexcept { as_forecast &= !crew.job(job).covered.ip; }
+
+private:
+    /// For the packets of other streams.
+    DirectMover direct(const wire::Packet& packet) const noexcept { return {kernel, packet.ip}; }
 };
 
 }  // namespace rocerx::pipeline

@@ -45,9 +45,14 @@ public:
 
 private:
     void process_directly(std::span<const wire::Frame> burst) noexcept;
+    template <class W>
+    [[gnu::noinline]] const wire::Frame* receive_recalled(const wire::Frame* frame, const wire::Frame* end) noexcept;
+    template <class W>
     void process_with_crew(std::span<const wire::Frame> burst) noexcept;
+    template <class W>
+    Crew::Job parse_and_forecast(const wire::Frame& frame, std::uint8_t* next) const noexcept;
     template <class Mover>
-    void dispatch(const wire::Frame& frame, unsigned index, const wire::Packet& packet, Mover& mover) noexcept;
+    [[gnu::noinline]] void receive(const wire::Frame& frame, unsigned index, Mover& mover) noexcept;
     void dispatch_unusual(const wire::Frame& frame, unsigned index, const wire::Packet& packet) noexcept;
     const Directory::Entry* find_stream(const wire::Packet& packet) const noexcept;
     void reject(const wire::Frame& frame, Drop reason) noexcept;
@@ -61,7 +66,12 @@ private:
     std::set<std::uint16_t> vlans_;                            ///< on which to announce ourselves
     Crew* crew_ = nullptr;
     Stream* crewed_ = nullptr;
-    std::vector<std::optional<wire::Packet>> parsed_;
+    std::array<const HeaderMemo*, max_burst> recalled_{};
+    /// The last packet that was parsed for a stream, as a guess at the next.
+    struct {
+        Stream* stream = nullptr;
+        std::size_t bth_offset = 0;
+    } latest_;
     std::size_t next_request_ = 0;
     bool started_ = false;
     Time next_announcement_ = Time::max();
@@ -85,18 +95,6 @@ Pipeline::Implementation::Implementation(Setup setup)
     for (const ForeignStream& foreign : setup_.foreign) list(*foreign.config, foreign.owner, nullptr);
     if (vlans_.empty()) vlans_.insert(untagged);
     handoffs.reserve(max_burst);
-    if (crew_) parsed_.resize(max_burst);
-}
-
-template <class Mover>
-[[gnu::always_inline]] inline void Pipeline::Implementation::dispatch(const wire::Frame& frame, unsigned index,
-                                                                      const wire::Packet& packet,
-                                                                      Mover& mover) noexcept {
-    const Directory::Entry* entry = find_stream(packet);
-    if (entry && entry->stream && is_data(packet.op.operation)) [[likely]]
-        return entry->stream->receive(frame, packet, mover);
-    mover.give_up();
-    dispatch_unusual(frame, index, packet);
 }
 
 [[gnu::always_inline]] inline const Directory::Entry* Pipeline::Implementation::find_stream(
@@ -139,48 +137,85 @@ void Pipeline::Implementation::reject(const wire::Frame& frame, Drop reason) noe
     context.accounts.drop(frame, {.reason = reason});
 }
 
-void Pipeline::Implementation::process_directly(std::span<const wire::Frame> burst) noexcept {
-    const std::uint16_t udp_port = setup_.port.udp_port;
-    for (unsigned i = 0; i < burst.size(); ++i) {
-        DirectMover mover{context.kernel, burst[i + (i + 1 < burst.size())].data};
-        wire::Packet packet;
-        if (const auto fault = wire::parse(burst[i], udp_port, packet)) [[unlikely]] {
-            reject(burst[i], *fault);
-        } else {
-            dispatch(burst[i], i, packet, mover);
+template <class Mover>
+void Pipeline::Implementation::receive(const wire::Frame& frame, unsigned index, Mover& mover) noexcept {
+    wire::Packet packet;
+    if (const auto fault = wire::parse(frame, setup_.port.udp_port, packet)) [[unlikely]]
+        return reject(frame, *fault);
+    const Directory::Entry* entry = find_stream(packet);
+    if (entry && entry->stream && is_data(packet.op.operation)) [[likely]] {
+        latest_ = {entry->stream, static_cast<std::size_t>(packet.bth - frame.data)};
+        return entry->stream->receive(frame, packet, mover);
+    }
+    mover.give_up();
+    dispatch_unusual(frame, index, packet);
+}
+
+// The hot loop: frames whose headers their stream recalls, for as long as they come.
+template <class W>
+const wire::Frame* Pipeline::Implementation::receive_recalled(const wire::Frame* frame,
+                                                              const wire::Frame* end) noexcept {
+    const std::size_t bth = latest_.bth_offset;
+    Stream* stream = latest_.stream;
+    for (; frame != end; ++frame) {
+        // The guess of where the BTH lies may reach into a runt's slack.
+        if (frame->size < bth) break;
+        if (streams.size() > 1) {
+            const Directory::Entry* entry = directory_.find(wire::load32(frame->data + bth + 4) & 0xffffff);
+            if (!entry || !entry->stream || !entry->stream->shares_way_with(*stream)) break;
+            stream = entry->stream;
         }
+        const HeaderMemo* memo = stream->recall<W>(*frame, frame->data[bth]);
+        DirectMover mover{context.kernel, frame[frame + 1 != end].data};
+        if (!memo || !stream->try_fast<W>(*frame, memo->packet(*frame), mover)) break;
+    }
+    return frame;
+}
+
+void Pipeline::Implementation::process_directly(std::span<const wire::Frame> burst) noexcept {
+    const wire::Frame *frame = burst.data(), *const end = frame + burst.size();
+    for (; frame != end; ++frame) {
+        if (latest_.stream)
+            frame = latest_.stream->with_way([&]<class W>(W) { return receive_recalled<W>(frame, end); });
+        if (frame == end) break;
+        DirectMover mover{context.kernel, frame[frame + 1 != end].data};
+        receive(*frame, frame - burst.data(), mover);
     }
 }
 
 // Destinations are forecast, the crew checks and copies, and then each packet takes its turn as on one lcore.
+template <class W>
 void Pipeline::Implementation::process_with_crew(std::span<const wire::Frame> burst) noexcept {
-    crewed_->outlet().settle();
+    const std::size_t bth = latest_.bth_offset;
+    Stream& stream = *crewed_;
+    stream.outlet().settle();
     crew_->begin(context.kernel);
     std::uint8_t* next = nullptr;
     for (unsigned i = 0; i < burst.size(); ++i) {
-        wire::Packet& packet = parsed_[i].emplace();
-        if (wire::parse(burst[i], setup_.port.udp_port, packet) || packet.qpn() != crewed_->config().qpn) {
-            parsed_[i].reset();
-            continue;
-        }
-        const Stream::Forecast forecast = crewed_->forecast(packet, next);
-        if (forecast.to) next = forecast.to + forecast.size;
-        crew_->add({packet.covered(), forecast.to, forecast.from, forecast.size});
+        const wire::Frame& frame = burst[i];
+        const HeaderMemo* memo = frame.size < bth ? nullptr : stream.recall<W>(frame, frame.data[bth]);
+        const Crew::Job job =
+            memo ? stream.forecast<W>(memo->packet(frame), true, next) : parse_and_forecast<W>(frame, next);
+        if (job.to) next = job.to + job.size;
+        recalled_[i] = memo;
+        crew_->add(job);
     }
     crew_->finish();
 
-    CrewMover mover{*crew_};
-    for (unsigned i = 0; i < burst.size(); ++i) {
-        if (parsed_[i]) {
-            dispatch(burst[i], i, *parsed_[i], mover);
-            ++mover.job;
-            continue;
-        }
-        if (crewed_->config().multicast_group) mover.give_up();
-        const std::size_t earlier = handoffs.size();
-        process_directly(burst.subspan(i, 1));
-        if (handoffs.size() > earlier) handoffs.back().index = i;
+    CrewMover mover{*crew_, context.kernel};
+    for (unsigned i = 0; i < burst.size(); ++i, ++mover.job) {
+        // A memo is never replaced without being cleared first, by a packet that ends the forecast.
+        const HeaderMemo* memo = mover.as_forecast ? recalled_[i] : nullptr;
+        if (!memo || !stream.try_fast<W>(burst[i], memo->packet(burst[i]), mover)) receive(burst[i], i, mover);
     }
+}
+
+template <class W>
+Crew::Job Pipeline::Implementation::parse_and_forecast(const wire::Frame& frame, std::uint8_t* next) const noexcept {
+    wire::Packet packet;
+    if (wire::parse(frame, setup_.port.udp_port, packet)) return {};
+    const Directory::Entry* entry = find_stream(packet);
+    return entry && entry->stream == crewed_ ? crewed_->forecast<W>(packet, false, next) : Crew::Job{};
 }
 
 void Pipeline::Implementation::process(std::span<const wire::Frame> burst, Time now) noexcept {
@@ -189,7 +224,11 @@ void Pipeline::Implementation::process(std::span<const wire::Frame> burst, Time 
     if (!started_) [[unlikely]]
         start();
     context.accounts.enter(burst.size());
-    crew_&& burst.size() >= worth_sharing ? process_with_crew(burst) : process_directly(burst);
+    if (crew_ && burst.size() >= worth_sharing) {
+        crewed_->with_way([&]<class W>(W) { process_with_crew<W>(burst); });
+    } else {
+        process_directly(burst);
+    }
     for (Stream* stream : context.replying) stream->send_reply();
     context.replying.clear();
     context.accounts.publish();

@@ -38,18 +38,12 @@ Stream::Stream(const StreamBinding& binding, Context& context, bool streaming)
       reliable_{config_.transport == Transport::rc},
       checks_icrc_{config_.icrc != IcrcPolicy::off},
       assembly_{config_},
-      responder_{config_},
       outlet_{*binding.queue, context.kernel, streaming},
       placer_{make_placer(config_, outlet_)},
+      responder_{config_},
       filter_{config_},
-      suspects_{config_} {}
-
-Stream::Forecast Stream::forecast(const wire::Packet& packet, std::uint8_t* next) const noexcept {
-    if (!flow_.matches(packet, datagram_) || packet.op.transport != config_.transport) return {};
-    if ((!next && !is_in_sequence(packet)) || (packet.op.first && assembly_.check(packet))) return {};
-    const placement::Fragment fragment = assembly_.fragment(packet, {});
-    std::uint8_t* to = std::visit([&](const auto& placer) { return placer.forecast(fragment, next); }, placer_);
-    return to >= next ? Forecast{to, fragment.data, fragment.size} : Forecast{};
+      suspects_{config_} {
+    way_ = 2 * placer_.index() + datagram_;
 }
 
 void Stream::note_congestion(const wire::Frame& frame, const wire::Packet& packet) noexcept {
@@ -69,15 +63,16 @@ void Stream::receive_slowly(const wire::Frame& frame, const wire::Packet& packet
     const auto screened = screen(packet);
     if (!icrc_holds && config_.icrc == IcrcPolicy::drop) {
         // In a flood of bad packets, none but the first is copied.
-        flow_.clear();
+        leave_fast_way();
         if (!screened && !reliable_ && (!packet.op.first || !assembly_.check(packet)))
             if_ordered([&](auto& placer) { placer.note_corrupt(packet, assembly_.claimed_address(packet)); });
         return drop(frame, packet, Drop::bad_icrc);
     }
     if (screened) return drop(frame, packet, *screened);
 
-    flow_.clear();
-    note_arrival(frame, packet);
+    leave_fast_way();
+    last_heard_ = context_.now;
+    if (packet.ecn_marked()) note_congestion(frame, packet);
     if (!armed_) arm();
     const bool placed =
         reliable_ ? receive_reliable(frame, packet, !icrc_holds) : receive_unreliable(frame, packet, !icrc_holds);
@@ -204,7 +199,7 @@ void Stream::tick() noexcept {
 }
 
 void Stream::note(Silence silence) noexcept {
-    flow_.clear();
+    leave_fast_way();
     settle_suspects(silence == Silence::linger);
     if (silence != Silence::linger && held_) abandon();
     if (silence == Silence::timeout) responder_.note_silence();
@@ -212,7 +207,7 @@ void Stream::note(Silence silence) noexcept {
 }
 
 void Stream::close(CloseReason reason) noexcept {
-    flow_.clear();
+    leave_fast_way();
     flush_after_message_ = false;
     settle_suspects(false);
     if (held_) abandon();
@@ -220,7 +215,7 @@ void Stream::close(CloseReason reason) noexcept {
 }
 
 void Stream::serve(Request request) noexcept {
-    flow_.clear();
+    leave_fast_way();
     if (request == Request::flush && held_) {
         flush_after_message_ = true;
         return;

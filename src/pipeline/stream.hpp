@@ -7,7 +7,8 @@
 #include <variant>
 
 #include "pipeline/accounts.hpp"
-#include "pipeline/pipeline.hpp"
+#include "pipeline/crew.hpp"
+#include "pipeline/header_memo.hpp"
 #include "pipeline/suspects.hpp"
 #include "pipeline/timers.hpp"
 #include "placement/arrival.hpp"
@@ -37,37 +38,86 @@ struct Context {
     bool takes_any_destination;
 };
 
+/// What is known at compile time of a stream's fast way.
+template <class Kind, bool is_datagram>
+struct Way {
+    using Placer = Kind;
+    static constexpr bool datagram = is_datagram;
+};
+
 class alignas(64) Stream {
 public:
     Stream(const StreamBinding& binding, Context& context, bool streaming);
+
+    /// Calls `action` with the stream's Way, so that a loop over many packets can choose its code once.
+    template <class Action>
+    [[gnu::always_inline]] auto with_way(Action action) const noexcept {
+        using namespace placement;
+        if (placer_.index() == 0) return datagram_ ? action(Way<Sequenced, true>{}) : action(Way<Sequenced, false>{});
+        if (placer_.index() == 1) return datagram_ ? action(Way<Arrival, true>{}) : action(Way<Arrival, false>{});
+        return action(Way<Region, false>{});
+    }
+    bool shares_way_with(const Stream& other) const noexcept { return way_ == other.way_; }
 
     /// `mover` does the ICRC and the copy, or has had them done:
     ///     bool move(Outlet&, std::uint8_t* to, const Fragment&, bool check)   both; true if the ICRC holds
     ///     bool icrc_holds(const Packet&, bool check)                          for a packet that goes the slow way
     template <class Mover>
     [[gnu::always_inline]] void receive(const wire::Frame& frame, const wire::Packet& packet, Mover& mover) noexcept {
-        using namespace placement;
-        bool done = false;
-        if (placer_.index() == 0) {
-            done = datagram_ ? try_fast<Sequenced, true>(frame, packet, mover)
-                             : try_fast<Sequenced, false>(frame, packet, mover);
-        } else if (placer_.index() == 1) {
-            done = datagram_ ? try_fast<Arrival, true>(frame, packet, mover)
-                             : try_fast<Arrival, false>(frame, packet, mover);
-        } else {
-            done = try_fast<Region, false>(frame, packet, mover);
-        }
+        const bool done = with_way([&]<class W>(W) {
+            if (!flow_.matches(packet, W::datagram) || (W::datagram && assembly_.check<true>(packet))) return false;
+            return try_fast<W>(frame, packet, mover);
+        });
         if (!done) [[unlikely]]
-            receive_slowly(frame, packet, mover.icrc_holds(packet, checks_icrc_));
+            return receive_slowly(frame, packet, mover.icrc_holds(packet, checks_icrc_));
+        if (packet.ecn_marked()) [[unlikely]]
+            return note_congestion(frame, packet);
+        HeaderMemo& memo = memos_[memo_index(packet.op)];
+        if (memo.empty() && packet.qpn() != wire::multicast_qpn) [[unlikely]]
+            memo.remember(frame, packet);
     }
 
-    /// Bytes that other lcores may write before the packet's turn comes; `next` is where the last such ended.
-    struct Forecast {
-        std::uint8_t* to = nullptr;
-        const std::uint8_t* from = nullptr;
-        std::uint32_t size = 0;
-    };
-    Forecast forecast(const wire::Packet& packet, std::uint8_t* next) const noexcept;
+    /// The memo of these headers, if there is one. `opcode` is a guess; a wrong one finds none.
+    template <class W>
+    [[gnu::always_inline]] const HeaderMemo* recall(const wire::Frame& frame, std::uint8_t opcode) const noexcept {
+        const HeaderMemo& memo = memos_[W::datagram ? 0 : memo_index(wire::opcodes[opcode])];
+        return memo.matches(frame) ? &memo : nullptr;
+    }
+
+    /// The fast way, for a packet whose flow is known and, if it is UD, whose length fits. False if it needs the slow.
+    template <class W, class Mover>
+    [[gnu::always_inline]] bool try_fast(const wire::Frame& frame, const wire::Packet& packet, Mover& mover) noexcept {
+        if (!W::datagram && (!is_in_sequence(packet) || assembly_.check(packet))) [[unlikely]]
+            return false;
+        const placement::Fragment fragment = assembly_.fragment<W::datagram>(packet, time_of(frame));
+        auto& placer = placer_as<typename W::Placer>(placer_);
+        const placement::Target target = placer.locate(fragment);
+        if (!target.to) [[unlikely]]
+            return false;
+        if (!mover.move(outlet_, target.to, fragment, checks_icrc_)) [[unlikely]] {
+            leave_fast_way();
+            return false;
+        }
+        last_heard_ = context_.now;
+        placer.commit(fragment, target);
+        W::datagram ? context_.accounts.accept(frame, config_) : note_placed(frame, fragment);
+        return true;
+    }
+
+    /// The packet's work for a crew, with the place where its payload will probably go. `next` is where the last such
+    /// place in the burst ends. `recalled` packets have passed the checks that a memo stands for.
+    template <class W>
+    [[gnu::always_inline]] Crew::Job forecast(const wire::Packet& packet, bool recalled,
+                                              std::uint8_t* next) const noexcept {
+        const Crew::Job only_icrc{packet.covered()};
+        if (!recalled && (!flow_.matches(packet, W::datagram) || packet.op.transport != config_.transport))
+            return only_icrc;
+        if (!W::datagram && !next && !is_in_sequence(packet)) return only_icrc;
+        if ((!W::datagram || !recalled) && packet.op.first && assembly_.check(packet)) return only_icrc;
+        const placement::Fragment fragment = assembly_.fragment<W::datagram>(packet, {});
+        std::uint8_t* to = placer_as<const typename W::Placer>(placer_).forecast(fragment, next);
+        return {packet.covered(), to >= next ? to : nullptr, fragment.data, fragment.size};
+    }
 
     void send_reply() noexcept;
     /// Begins to wait for silence.
@@ -83,21 +133,19 @@ public:
 private:
     using Placer = std::variant<placement::Sequenced, placement::Arrival, placement::Region>;
 
-    template <class Kind, bool datagram, class Mover>
-    [[gnu::always_inline]] bool try_fast(const wire::Frame& frame, const wire::Packet& packet, Mover& mover) noexcept {
-        if (!flow_.matches(packet, datagram) || (!datagram && !is_in_sequence(packet))) [[unlikely]]
-            return false;
-        if (assembly_.check<datagram>(packet)) [[unlikely]]
-            return false;
-        const placement::Fragment fragment = assembly_.fragment<datagram>(packet, time_of(frame));
-        Kind& placer = *std::get_if<Kind>(&placer_);
-        const placement::Target target = placer.locate(fragment);
-        if (!target.to || !mover.move(outlet_, target.to, fragment, checks_icrc_)) [[unlikely]]
-            return false;
-        note_arrival(frame, packet);
-        placer.commit(fragment, target);
-        datagram ? context_.accounts.accept(frame, config_) : note_placed(frame, fragment);
-        return true;
+    template <class Kind, class Variant>
+    static Kind& placer_as(Variant& placer) noexcept {
+        auto* kind = std::get_if<std::remove_const_t<Kind>>(&placer);
+        if (!kind) __builtin_unreachable();
+        return *kind;
+    }
+
+    /// A message's first, middle and last packets each have their own.
+    static unsigned memo_index(wire::OpcodeInfo op) noexcept { return op.first ? 0 : 1 + op.last; }
+
+    void leave_fast_way() noexcept {
+        flow_.clear();
+        for (HeaderMemo& memo : memos_) memo.clear();
     }
 
     bool is_in_sequence(const wire::Packet& packet) const noexcept {
@@ -106,12 +154,6 @@ private:
     }
 
     Time time_of(const wire::Frame& frame) const noexcept { return frame.time.count() ? frame.time : context_.now; }
-
-    [[gnu::always_inline]] void note_arrival(const wire::Frame& frame, const wire::Packet& packet) noexcept {
-        last_heard_ = context_.now;
-        if (packet.ecn_marked()) [[unlikely]]
-            note_congestion(frame, packet);
-    }
 
     // The packets of a SEND stand or fall together; what a WRITE has placed stays.
     [[gnu::always_inline]] void note_placed(const wire::Frame& frame, const placement::Fragment& fragment) noexcept {
@@ -163,16 +205,19 @@ private:
     }
 
     // What the fast way touches comes first.
-    transport::KnownFlow flow_;  ///< cleared whenever the next packet needs the slow way
+
     Context& context_;
     Time last_heard_{};
     const StreamConfig& config_;
     bool datagram_, reliable_, checks_icrc_, replying_ = false;
+    std::uint8_t way_;
     std::uint32_t held_ = 0;  ///< packets of the open SEND
     transport::Assembly assembly_;
-    transport::Responder responder_;
+    std::array<HeaderMemo, 3> memos_;
     placement::Outlet outlet_;
     Placer placer_;
+    transport::Responder responder_;
+    transport::KnownFlow flow_;
 
     transport::Filter filter_;
     Suspects suspects_;

@@ -21,7 +21,8 @@ struct Fragment {
 /// written before the ICRC is known.
 struct Target {
     std::uint8_t* to = nullptr;  ///< null: the fragment needs the slow way
-    std::int64_t slot = 0;
+    std::int64_t position = 0;   ///< with `key`, for placement by sequence
+    std::uint64_t key = 0;
 };
 
 /// Whether a message's first packet can be taken at its word.

@@ -23,19 +23,6 @@ Sequenced::Sequenced(const StreamConfig& config, Outlet& outlet)
     if (config.placement == Placement::immediate && packets_per_message(config) > 1) staging_.resize(message_size_);
 }
 
-std::uint8_t* Sequenced::forecast(const Fragment& fragment, std::uint8_t* next) const noexcept {
-    if (fast_.begin >= fast_.end) return nullptr;
-    if (!fragment.first) {
-        if (!next) return locate(fragment).to;
-        return next >= address(newest_, timeline_.run().head - 1) && next + fragment.size <= address(newest_, fast_.end)
-                   ? next
-                   : nullptr;
-    }
-    const Timeline::Run& run = timeline_.run();
-    const std::int64_t ahead = keys().messages(keys().distance(run.key, keys().of(fragment.packet))).value_or(-1);
-    return ahead >= 0 && ahead < fast_.end - run.head ? address(newest_, run.head + ahead) : nullptr;
-}
-
 std::optional<Key> Sequenced::expected() const noexcept {
     return timeline_.running() ? std::optional{timeline_.key_at(timeline_.run().head)} : std::nullopt;
 }
@@ -118,7 +105,7 @@ std::optional<Drop> Sequenced::place(const Fragment& fragment) noexcept {
         if (const auto refused = claim_slot(fragment)) return refused;
     outlet_.copy(message_.to + fragment.offset, fragment.data, fragment.size);
     outlet_.note_oddities(*message_.buffer, fragment);
-    if (fragment.last) complete(fragment);
+    if (fragment.last) complete_open_message(fragment);
     return std::nullopt;
 }
 
@@ -130,7 +117,7 @@ std::optional<Drop> Sequenced::stage(const Fragment& fragment) noexcept {
     outlet_.settle();
     std::memcpy(message_.to, staging_.data(), staging_.size());
     outlet_.note_oddities(*message_.buffer, fragment);
-    complete(fragment);
+    complete_open_message(fragment);
     return std::nullopt;
 }
 
@@ -225,7 +212,7 @@ void Sequenced::skip_to(Position start) noexcept {
 }
 
 void Sequenced::refresh() noexcept {
-    several_open_ = open_.size() > 1;
+    retire_at_ = open_.size() == 1 ? open_[0].wanted : 0;
     fast_ = {};
     if (open_.empty() || !staging_.empty()) return;
     newest_ = open_.back();

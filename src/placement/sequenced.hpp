@@ -12,21 +12,38 @@ public:
 
     [[gnu::always_inline]] Target locate(const Fragment& fragment) const noexcept {
         if (!fragment.first) return {staging_.empty() || !fragment.last ? message_.to + fragment.offset : nullptr};
-        const Position position = timeline_.position(timeline_.keys().of(fragment.packet)).value_or(-1);
+        const Key key = keys().of(fragment.packet);
+        const Position position = timeline_.position_or_nowhere(key);
         if (position < fast_.begin || position >= fast_.end) [[unlikely]]
             return {};
         if (newest_.buffer->slots.contains(position - newest_.start)) [[unlikely]]
             return {};
-        return {address(newest_, position), position};
+        return {address(newest_, position), position, key};
     }
 
     [[gnu::always_inline]] void commit(const Fragment& fragment, Target target) noexcept {
-        if (fragment.first) begin(fragment, newest_, target.slot);
-        if (fragment.last) complete(fragment);
+        if (!fragment.first) {
+            if (fragment.last) complete_open_message(fragment);
+        } else if (!fragment.last) {
+            begin(fragment, newest_, target.position);
+        } else {
+            follow(fragment, target.position, target.key);
+            complete(fragment, *newest_.buffer, target.position - newest_.start);
+        }
     }
 
     /// Where `fragment` would go if all before it in its burst were good; `next` is where the one before would end.
-    std::uint8_t* forecast(const Fragment& fragment, std::uint8_t* next) const noexcept;
+    [[gnu::always_inline]] std::uint8_t* forecast(const Fragment& fragment, std::uint8_t* next) const noexcept {
+        if (fast_.begin >= fast_.end) return nullptr;
+        if (!fragment.first) {
+            if (!next) return locate(fragment).to;
+            const bool beyond_all = next > address(newest_, timeline_.run().head - 1);
+            return beyond_all && next + fragment.size <= address(newest_, fast_.end) ? next : nullptr;
+        }
+        const Timeline::Run& run = timeline_.run();
+        const std::int64_t ahead = keys().messages(keys().distance(run.key, keys().of(fragment.packet))).value_or(-1);
+        return ahead >= 0 && ahead < fast_.end - run.head ? address(newest_, run.head + ahead) : nullptr;
+    }
 
     const Keys& keys() const noexcept { return timeline_.keys(); }
     std::optional<Key> expected() const noexcept;
@@ -64,20 +81,26 @@ private:
         return open.buffer->data() + (position - open.start) * message_size_;
     }
 
-    [[gnu::always_inline]] void begin(const Fragment& fragment, const Open& open, Position position) noexcept {
-        const Key key = keys().of(fragment.packet);
+    [[gnu::always_inline]] void follow(const Fragment& fragment, Position position, Key key) noexcept {
         fingerprints_.remember(key, fragment.packet.icrc());
         timeline_.advance(position, key);
+    }
+
+    [[gnu::always_inline]] void begin(const Fragment& fragment, const Open& open, Position position) noexcept {
+        follow(fragment, position, keys().of(fragment.packet));
         message_ = {address(open, position), open.buffer, position - open.start};
     }
 
-    [[gnu::always_inline]] void complete(const Fragment& fragment) noexcept {
-        BufferState& buffer = *std::exchange(message_.buffer, nullptr);
-        buffer.slots.insert(message_.slot);
+    [[gnu::always_inline]] void complete(const Fragment& fragment, BufferState& buffer, std::int64_t slot) noexcept {
+        buffer.slots.insert(slot);
         buffer.info().last_time = fragment.time;
         outlet_.count_message(buffer, message_size_);
-        if (buffer.info().messages == newest_.wanted || several_open_) [[unlikely]]
+        if (buffer.info().messages >= retire_at_) [[unlikely]]
             retire();
+    }
+
+    [[gnu::always_inline]] void complete_open_message(const Fragment& fragment) noexcept {
+        complete(fragment, *std::exchange(message_.buffer, nullptr), message_.slot);
     }
 
     bool is_from_run_sender(const Sender& sender) const noexcept;
@@ -101,8 +124,8 @@ private:
     OpenMessage message_;
     Outlet& outlet_;
     Fingerprints fingerprints_;
-    bool several_open_ = false;
-    bool lossless_;  ///< RC: a refused packet comes again, and an accepted one is no stray
+    std::uint64_t retire_at_ = 0;  ///< messages in a buffer from which on one may be ready
+    bool lossless_;                ///< RC: a refused packet comes again, and an accepted one is no stray
     Timeline timeline_;
 
     std::vector<std::uint8_t> staging_;  ///< holds a message until the immediate in its last packet names the slot

@@ -34,6 +34,10 @@ public:
 
     /// The key's position, if that is within the window.
     std::optional<Position> position(Key key) const noexcept { return position_in(run_, key); }
+    /// The same for the fast way; negative if there is none.
+    [[gnu::always_inline]] Position position_or_nowhere(Key key) const noexcept {
+        return key == run_.key ? run_.head : position(key).value_or(-1);
+    }
     /// Its position in the previous run, if that is the likelier reading.
     std::optional<Position> straggler_position(Key key) const noexcept;
     /// Whether a run can begin here with no more evidence.
@@ -47,9 +51,9 @@ public:
     }
 
     void advance(Position position, Key key) noexcept {
-        if (position < run_.head) return;
-        run_.head = position + 1;
-        run_.key = key + keys_.stride();
+        const bool newest = position >= run_.head;
+        run_.key = newest ? key + keys_.stride() : run_.key;
+        run_.head = std::max(run_.head, position + 1);
     }
     /// A packet was taken to be part of a run.
     void heard() noexcept;

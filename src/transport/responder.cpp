@@ -21,9 +21,9 @@ void Responder::forget() noexcept {
 }
 
 // Not the ICRC: a packet that is sent again may differ in its IP identification and AckReq.
-std::uint64_t Responder::digest(const wire::Packet& packet) noexcept {
-    const auto* begin = reinterpret_cast<const char*>(packet.bth + wire::bth_size);
-    return std::hash<std::string_view>{}({begin, reinterpret_cast<const char*>(packet.payload + packet.payload_size)});
+std::uint64_t Responder::digest(const std::uint8_t* bth, const std::uint8_t* end) noexcept {
+    const auto* begin = reinterpret_cast<const char*>(bth + wire::bth_size);
+    return std::hash<std::string_view>{}({begin, reinterpret_cast<const char*>(end)});
 }
 
 // Acknowledging a new connection's packets as duplicates would lose them, and taking a duplicate for new would deliver

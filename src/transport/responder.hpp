@@ -43,7 +43,10 @@ public:
     std::optional<Acknowledgement> take_reply() noexcept { return std::exchange(reply_, std::nullopt); }
 
 private:
-    static std::uint64_t digest(const wire::Packet& packet) noexcept;
+    static std::uint64_t digest(const std::uint8_t* bth, const std::uint8_t* end) noexcept;
+    static std::uint64_t digest(const wire::Packet& packet) noexcept {
+        return digest(packet.bth, packet.payload + packet.payload_size);
+    }
     bool is_restart(const wire::Packet& packet) const noexcept;
     void begin_at(const wire::Packet& packet) noexcept;
     Drop refuse_unexpected(wire::Psn psn) noexcept;

@@ -111,8 +111,15 @@ inline Drop odd_ipv4(const std::uint8_t* ip, std::size_t left, std::uint16_t udp
     const std::uint32_t overhead = udp_size + op.header_size + (bth[1] >> 4 & 3) + icrc_size;
     if (!lengths_agree || udp_length < overhead || (bth[1] & 15) != 0) [[unlikely]]
         return Drop::malformed;
-    packet = {ip,        bth, bth + op.header_size, udp_length - overhead, ip_size + udp_length - icrc_size, op,
-              link->tag, ipv6};
+    // One by one: a copy of the whole would load wide what was just stored narrow, and wait for all earlier stores.
+    packet.ip = ip;
+    packet.bth = bth;
+    packet.payload = bth + op.header_size;
+    packet.payload_size = udp_length - overhead;
+    packet.covered_size = ip_size + udp_length - icrc_size;
+    packet.op = op;
+    packet.tag = link->tag;
+    packet.ipv6 = ipv6;
     return std::nullopt;
 }
 
