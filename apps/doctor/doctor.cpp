@@ -50,7 +50,7 @@ int run_doctor(const Arguments& arguments) {
             ->type_name("FILE");
     app.add_flag("--strict", strict, "exit with 1 if there is anything to mend");
     app.add_option("--root", root, "read proc/ and sys/ from this folder, such as a copy of another host's")
-        ->check(CLI::ExistingDirectory)
+        ->check(CLI::Validator{CLI::ExistingDirectory}.description(""))
         ->type_name("DIR");
     if (!parse_options(app, arguments)) return 0;
 

@@ -132,6 +132,11 @@ private:
         print("# A pipeline for the traffic of a capture, from `rocerx inspect --emit-config`.\n");
         for (const std::string& note : notes) print("# " + note + "\n");
         print(to_yaml(config));
+        try {
+            validate(config);
+        } catch (const ConfigError& error) {
+            log_to_stderr(Severity::warning, fmt::format("this host would refuse that pipeline: {}", error.what()));
+        }
     }
 
     const Options& options_;

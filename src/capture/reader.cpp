@@ -62,7 +62,7 @@ std::unique_ptr<Source> open_source(File file) {
 /// Writes the record as an Ethernet frame and returns its end. What the link header lacks is zero.
 std::uint8_t* to_ethernet(const Record& record, std::uint8_t* out) {
     std::span<const std::uint8_t> bytes = record.bytes;
-    if (record.link == link_type::ethernet) return std::ranges::copy(bytes, out).out;
+    if (record.link == link_type::ethernet) return std::copy_n(bytes.data(), bytes.size(), out);
     std::fill_n(out, wire::ethernet_size, 0);
     const auto take_cooked = [&](std::size_t size, std::size_t address_at, std::size_t type_at) {
         if (bytes.size() < size) return false;
@@ -78,7 +78,7 @@ std::uint8_t* to_ethernet(const Record& record, std::uint8_t* out) {
     } else if (is_readable(record.link) && !bytes.empty()) {
         wire::store16(out + 12, bytes[0] >> 4 == 6 ? wire::ether_type::ipv6 : wire::ether_type::ipv4);
     }
-    return std::ranges::copy(bytes, out + wire::ethernet_size).out;
+    return std::copy_n(bytes.data(), bytes.size(), out + wire::ethernet_size);
 }
 
 }  // namespace

@@ -18,6 +18,18 @@ struct Range {
     void add(std::uint64_t value) noexcept { least = std::min(least, value), most = std::max(most, value); }
     bool empty() const noexcept { return least > most; }
     bool is_one_value() const noexcept { return least == most; }
+    bool varies() const noexcept { return least < most; }
+};
+
+/// A range that also knows the value that most packets have, if there is one.
+struct KeyRange : Range {
+    std::uint64_t usual = 0, lead = 0;
+
+    void add(std::uint64_t value) noexcept {
+        Range::add(value);
+        if (lead == 0) usual = value;
+        lead += value == usual ? 1 : -1;
+    }
 };
 
 struct FlowKey {
@@ -33,7 +45,8 @@ struct FlowKey {
 
 /// What a flow's headers say. Packets with a wrong ICRC count only while the flow has no others.
 struct Traits {
-    Range source_port, dscp, pkey, qkey, rkey;
+    Range source_port, dscp;
+    KeyRange pkey, qkey, rkey;
     Range payload, message;      ///< sizes of the data packets, and of the whole messages
     Range addresses;             ///< where the WRITEs begin and end
     std::uint32_t path_mtu = 0;  ///< if a First or a Middle showed it

@@ -1,8 +1,22 @@
 #include "diagnose/headers.hpp"
 
-#include <fmt/compile.h>
+#include <fmt/core.h>
 
 namespace rocerx::diagnose {
+namespace {
+
+/// parse() reads nothing behind the BTH, so a frame that has one can pose as whole.
+bool parse_cut(const wire::Frame& frame, wire::Packet& packet) noexcept {
+    const auto link = wire::parse_link(frame);
+    if (!link) return false;
+    const unsigned ip_size = link->type == wire::ether_type::ipv6 ? wire::ipv6_size : wire::ipv4_size;
+    if (frame.size < link->offset + ip_size + wire::udp_size + wire::bth_size) return false;
+    wire::Frame posing = frame;
+    posing.size = UINT32_MAX;
+    return !wire::parse(posing, 0, packet) && packet.payload <= frame.data + frame.size;
+}
+
+}  // namespace
 
 std::uint32_t Headers::right_icrc() const {
     static const kernels::Kernel& kernel = kernels::choose();
@@ -10,19 +24,10 @@ std::uint32_t Headers::right_icrc() const {
 }
 
 std::optional<Headers> read_headers(const wire::Frame& frame) noexcept {
-    Headers packet{{}, true};
-    const auto fault = wire::parse(frame, 0, packet);
-    if (!fault) return packet;
-    const auto link = wire::parse_link(frame);
-    if (fault != Drop::truncated || !link) return std::nullopt;
-
-    // parse() reads nothing behind the BTH, so a frame that has one can pose as whole.
-    const unsigned ip_size = link->type == wire::ether_type::ipv6 ? wire::ipv6_size : wire::ipv4_size;
-    if (frame.size < link->offset + ip_size + wire::udp_size + wire::bth_size) return std::nullopt;
-    wire::Frame posing = frame;
-    posing.size = UINT32_MAX;
-    if (wire::parse(posing, 0, packet) || packet.payload > frame.data + frame.size) return std::nullopt;
-    packet.whole = false;
+    std::optional<Headers> packet{std::in_place};
+    const auto fault = wire::parse(frame, 0, *packet);
+    packet->whole = !fault;
+    if (fault && (fault != Drop::truncated || !parse_cut(frame, *packet))) packet.reset();
     return packet;
 }
 
@@ -62,8 +67,12 @@ std::string opcode_name(std::uint8_t opcode) {
 std::string vlan_name(std::uint16_t vlan) { return vlan == untagged ? "untagged" : std::to_string(vlan); }
 
 std::string icrc_bytes(std::uint32_t icrc) {
-    return fmt::format(FMT_COMPILE("{:02x} {:02x} {:02x} {:02x}"), icrc & 0xff, icrc >> 8 & 0xff, icrc >> 16 & 0xff,
-                       icrc >> 24);
+    // Twice for each frame of a bad sender, where fmt would take as long as all the rest.
+    constexpr std::string_view digits = "0123456789abcdef";
+    std::string text(11, ' ');
+    for (unsigned at = 0; at < text.size(); at += 3, icrc >>= 8)
+        text[at] = digits[icrc >> 4 & 15], text[at + 1] = digits[icrc & 15];
+    return text;
 }
 
 std::string counted(std::uint64_t count, std::string_view noun) {

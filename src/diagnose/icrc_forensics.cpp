@@ -49,7 +49,7 @@ constexpr std::array mistake_info{ROCERX_ICRC_MISTAKES(ROCERX_INFO)};
 constexpr unsigned input_mistakes = no_inversion;
 
 /// A whole search takes about 20 us. After this many packets that nothing explains, only one in `sampling` gets it.
-constexpr std::uint64_t patience = 16384, sampling = 128;
+constexpr std::uint64_t patience = 8192, sampling = 256;
 
 /// A set of mistakes.
 struct Recipe {

@@ -17,7 +17,7 @@ using Flows = std::vector<const Flow*>;
 Transport transport_of(const Flow& flow) { return wire::opcodes[flow.key.service | 4].transport; }
 
 bool can_share_stream(const Flow& one, const Flow& other) {
-    const bool same_qkey = one.traits.qkey.least == other.traits.qkey.least;
+    const bool same_qkey = one.traits.qkey.usual == other.traits.qkey.usual;
     const bool same_sender = one.key.source == other.key.source;
     return one.key.service == other.key.service && same_qkey && (transport_of(one) == Transport::ud || same_sender);
 }
@@ -50,10 +50,10 @@ private:
 
     void set_filters() {
         const Traits& traits = main_.traits;
-        if (stream_.transport == Transport::ud) stream_.qkey = traits.qkey.least;
-        if (traits.pkey.least & 0x7fff) stream_.pkey = traits.pkey.least | 0x8000;
-        if (!traits.pkey.is_one_value() || traits.qkey.least < traits.qkey.most || traits.rkey.least < traits.rkey.most)
-            note("the sender's keys vary; this stream has the lowest");
+        if (stream_.transport == Transport::ud) stream_.qkey = traits.qkey.usual;
+        if (traits.pkey.usual & 0x7fff) stream_.pkey = traits.pkey.usual | 0x8000;
+        if (traits.pkey.varies() || traits.qkey.varies() || traits.rkey.varies())
+            note("the sender's keys vary; this stream has the usual ones");
         stream_.any_vlan = std::ranges::any_of(flows_, [&](auto flow) { return flow->key.vlan != main_.key.vlan; });
         if (!stream_.any_vlan && main_.key.vlan != untagged && main_.key.vlan != 0xfff) stream_.vlan = main_.key.vlan;
         if (!main_.is_doubtful()) return;
@@ -91,7 +91,7 @@ private:
         const Traits& traits = main_.traits;
         const bool seen = !traits.rkey.empty();
         const std::uint64_t span = seen ? traits.addresses.most - traits.addresses.least : wire::max_payload;
-        stream_.rkey = seen ? traits.rkey.least : 0;
+        stream_.rkey = traits.rkey.usual;
         stream_.address = seen ? traits.addresses.least : 0;
         stream_.buffer_size = std::min(span, largest_buffer_bytes);
         if (!seen) note("no WRITE showed its rkey and address; set them");

@@ -15,6 +15,7 @@ HEALTHY = {
     "proc/self/status": "Name:\trocerx\nCapEff:\t0000000000003000",
     "proc/self/limits": "Max locked memory         unlimited            unlimited            bytes",
     THP: "always [madvise] never",
+    "sys/kernel/mm/hugepages/hugepages-1048576kB/free_hugepages": 2,
     POOL + "free_hugepages": 1024, POOL + "nr_hugepages": 1024,
     CARD + "vendor": "0x15b3", CARD + "class": "0x020000", CARD + "driver": "mlx5_core",
     CARD + "numa_node": 1, CARD + "local_cpulist": "16-31",
@@ -63,7 +64,7 @@ def test_nothing_to_mend(tmp_path, changes, keys):
 
 
 CASES = [
-    (NO_PAGES, {}, "hugepages", "error", rf"echo 3\d\d \| sudo tee /{POOL}nr_hugepages"),
+    (NO_PAGES, {}, "hugepages", "error", rf"echo [23]\d\d \| sudo tee /{POOL}nr_hugepages"),
     (FEW_PAGES | {THP: "always madvise [never]"}, {}, "hugepages", "warning", r"echo 11\d\d \| sudo tee .*"),
     ({"proc/mounts": ""}, {}, "hugetlbfs", "error", ".* mount -t hugetlbfs .*"),
     ({"proc/self/limits": "Max locked memory   65536   65536   bytes"}, {}, "memlock", "warning", ".*memlock=unlimited.*"),

@@ -43,10 +43,10 @@ def test_the_capture_keeps_to_its_limit_and_counts_the_rest(tmp_path):
     assert f"holds {kept} frames" in said and f"{1000 - kept} more did not fit" in said
 
 
-def test_an_existing_capture_is_left_alone(tmp_path):
+def test_an_existing_capture_is_kept(tmp_path):
     file = save(tmp_path, "precious", "drops.pcapng")
-    done = rocerx("recv", "--pcap", save(tmp_path, FRAMES), "--capture", file, status=1)
-    assert "exists" in done.stderr and file.read_text() == "precious"
+    capture_drops(tmp_path, FRAMES)
+    assert file.with_suffix(".1.pcapng").read_text() == "precious"
 
 
 def test_a_full_disk_ends_only_the_capture(tmp_path):

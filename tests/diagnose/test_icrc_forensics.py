@@ -60,7 +60,7 @@ def test_random_corruption_gets_no_diagnosis(tmp_path, one_frame):
 
 
 def test_a_mistake_is_still_found_after_much_corruption(tmp_path):
-    frames = [flip(roce(), 600)] * 20000 + [roce(psn, mistakes=["ttl_unmasked"]) for psn in range(200)]
+    frames = [flip(roce(), 600)] * 9000 + [roce(psn, mistakes=["ttl_unmasked"]) for psn in range(256)]
     assert verdicts(save(tmp_path, frames))[-1]["diagnosis"] == "ttl_unmasked"
 
 

@@ -55,7 +55,7 @@ CASES = [
     (UC, [roce(opcode=UC_FIRST, data=bytes(512))], ("wrong_length", "payload length", "512", "256", None)),
     (WRITE, [write(length=60)], ("wrong_length", "RETH length", "60", "64", None)),
     ({}, START + [roce(3)], ("duplicate", "PSN", "3", "4", None)),
-    ({}, [roce(0, payload(i)) for i in range(9)], ("duplicate", "PSN", "0", "the next in sequence", "constant_psn")),
+    ({}, [roce(0, payload(i)) for i in range(9)], ("duplicate", "PSN", "0", "1", "constant_psn")),
     ({"reorder_window": 8, "messages_per_buffer": 4}, [roce(psn) for psn in [0, *range(2, 30), 1]],
      ("late", "PSN", "1", "30", None)),
     (RC, [roce(psn, opcode=RC_SEND) for psn in (0, 2)], ("out_of_sequence", "PSN", "2", "1", None)),

@@ -124,13 +124,18 @@ def test_the_emitted_pipeline_accepts_every_data_packet(tmp_path, name):
     ([roce(i // 2, source=f"192.0.2.{i % 2 + 5}", vlan=i % 2 + 1) for i in range(40)], ["arrival", "vlan: any"]),
     ([roce(i // 2, qpn=i % 2 + 8, qkey=i % 2) for i in range(40)], ["qpn: 8", "qpn: 9"]),
     ([roce(i, mistakes=["byte_order"]) for i in range(9)], ["icrc: flag", "every ICRC is wrong"]),
-    ([roce(i, qpn=0xFFFFFF, destination="239.1.2.3") for i in range(9)], ["multicast_group: 239.1.2.3"]),
+    ([roce(i, qpn=0xFFFFFF, destination="239.1.2.3") for i in range(9)], ["multicast_group", "239.1.2.3"]),
     ([roce(i + 50, opcode=RC_SEND) for i in range(9)], ["peer_qpn is a guess"]),
     ([roce()], ["messages_per_buffer: 1"]),
 ], ids=["restarts", "short restarts", "constant PSN", "port", "two senders", "two QPs", "ICRC", "multicast", "no ACK", "one"])
 def test_the_emitted_pipeline_suits_the_sender(tmp_path, frames, keys):
     config, report = receive_as_emitted(tmp_path, save(tmp_path, frames))
     assert [key for key in keys if key not in config] == [] and report["accepted"] == len(frames)
+
+
+def test_one_odd_key_does_not_decide(tmp_path):
+    text = summary(tmp_path, [roce(0, qkey=1), roce(1), roce(2)], "--emit-config")
+    assert "qkey: 0x11111111" in text and "keys vary" in text
 
 
 def test_a_capture_without_data_gives_no_pipeline(tmp_path):
