@@ -23,6 +23,7 @@ struct Command {
 const std::vector<Command> commands{
     {"recv", "Receive streams from ports or from a capture, and record them", run_recv, true},
     {"send", "Send a pipeline's streams to a port or a file, as an FPGA would", run_send, true},
+    {"demo", "Receive the reference workload through a virtual port, and verify every byte", run_demo, false},
     {"inspect", "Say what is in a capture, and why its frames would be dropped", run_inspect, false},
     {"doctor", "Check this host against a pipeline", run_doctor, false},
 };

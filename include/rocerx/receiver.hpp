@@ -149,7 +149,7 @@ public:
     /// Throws ConfigError, listing the names, if there is no such stream. Any thread.
     Stream stream(std::string_view name) const;
     /// In the configuration's order. Any thread.
-    std::vector<Stream> streams() const;
+    const std::vector<Stream>& streams() const noexcept;
 
     /// Waits at most `timeout` for a buffer of any stream, taking the streams in turn; ended once all have. Throws as
     /// Stream::next() does. Any thread, several at once.

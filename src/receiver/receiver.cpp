@@ -57,6 +57,7 @@ public:
           polled_{options.polled} {
         for (auto& memory : receiver::provide_memory(hub->config.streams, source->memory_needs()))
             pools.push_back(std::make_shared<receiver::Pool>(hub, pools.size(), std::move(memory), replays_));
+        streams = std::vector<Stream>(pools.begin(), pools.end());
         hub->source = source.get();
     }
 
@@ -105,6 +106,7 @@ public:
 
     const std::shared_ptr<receiver::Hub> hub;
     std::vector<std::shared_ptr<receiver::Pool>> pools;
+    std::vector<Stream> streams;
     diagnose::DropWatch drops;
     const std::unique_ptr<receiver::Source> source;
 
@@ -162,7 +164,7 @@ Stream Receiver::stream(std::string_view name) const {
     throw ConfigError{fmt::format("no stream is named '{}'; the streams are: {}", name, fmt::join(names, ", "))};
 }
 
-std::vector<Stream> Receiver::streams() const { return {implementation_->pools.begin(), implementation_->pools.end()}; }
+const std::vector<Stream>& Receiver::streams() const noexcept { return implementation_->streams; }
 
 std::string describe_plan(const Config& config, const ReceiverOptions& options) {
     return receiver::plan_ports(validated(config), options);
