@@ -21,6 +21,14 @@ constexpr unsigned slot_bits = 8;  // of a request's user data; the rest holds i
 
 std::size_t page_size() { return sysconf(_SC_PAGESIZE); }
 
+/// Left alone, the kernel lets gigabytes pile up in the page cache before it starts on them.
+void write_cached(const File& file, std::uint64_t offset, std::span<const std::byte> bytes) {
+    constexpr std::uint64_t step = 4 << 20;
+    file.write_at(offset, bytes);
+    const std::uint64_t from = offset / step * step, to = (offset + bytes.size()) / step * step;
+    if (to > from) sync_file_range(file.descriptor(), from, to - from, SYNC_FILE_RANGE_WRITE);
+}
+
 }  // namespace
 
 void BulkWriter::Free::operator()(io_uring* ring) const noexcept {
@@ -42,7 +50,7 @@ BulkWriter::BulkWriter(bool use_ring)
 BulkWriter::~BulkWriter() = default;
 
 void BulkWriter::write_at(const File& file, std::uint64_t offset, std::span<const std::byte> bytes) {
-    if (bytes.size() < smallest_piece) return file.write_at(offset, bytes);
+    if (bytes.size() < smallest_piece) return write_cached(file, offset, bytes);
     // Writes that extend a file run one at a time, so extend it first. Not every file system can.
     if (fallocate(file.descriptor(), 0, offset, bytes.size()) != 0 && errno == ENOSPC) file.fail("write", errno);
     const std::size_t head = -offset % page_size(), body = (bytes.size() - head) / page_size() * page_size();

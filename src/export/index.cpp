@@ -15,11 +15,6 @@ std::string json(const Sender& sender) {
 
 std::string json(std::optional<std::uint64_t> number) { return number ? fmt::to_string(*number) : "null"; }
 
-std::string_view name(Layout layout) {
-    constexpr std::string_view names[] = {"slots", "packed", "region"};
-    return names[static_cast<std::size_t>(layout)];
-}
-
 class Line {
 public:
     Line(const File& file, std::uint64_t at) : file_{file}, end_{at} {}

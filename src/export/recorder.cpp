@@ -1,6 +1,5 @@
 #include "export/recorder.hpp"
 
-#include <atomic>
 #include <condition_variable>
 #include <csignal>
 #include <deque>
@@ -41,7 +40,6 @@ public:
     Implementation(const Config& config, const RecorderOptions& options)
         : sink_{make_sink(config, options)},
           wanted_(config.streams.size(), options.count ? options.count : UINT64_MAX),
-          unfilled_streams_{wanted_.size()},
           thread_{deaf_thread([this] { run(); })} {}
 
     ~Implementation() { drain(); }
@@ -52,7 +50,7 @@ public:
         if (closing_) throw Error{"a buffer was recorded after finish()"};
         if (wanted_.at(stream) == 0) return;
         queue_.push_back({stream, std::move(buffer)});
-        if (--wanted_[stream] == 0) --unfilled_streams_;
+        --wanted_[stream];
         changed_.notify_one();
     }
 
@@ -60,8 +58,6 @@ public:
         const std::lock_guard lock{mutex_};
         if (failure_) std::rethrow_exception(failure_);
     }
-
-    bool has_enough() const noexcept { return unfilled_streams_ == 0; }
 
     void finish() {
         drain();
@@ -111,7 +107,6 @@ private:
     std::condition_variable changed_;
     std::deque<Job> queue_;              ///< no longer than the streams' pools
     std::vector<std::uint64_t> wanted_;  ///< buffers still to record of each stream
-    std::atomic<std::size_t> unfilled_streams_;
     std::exception_ptr failure_;
     bool closing_ = false;
     std::thread thread_;
@@ -124,7 +119,6 @@ Recorder::~Recorder() = default;
 
 void Recorder::record(std::size_t stream, Buffer buffer) { implementation_->record(stream, std::move(buffer)); }
 void Recorder::check() const { implementation_->check(); }
-bool Recorder::has_enough() const noexcept { return implementation_->has_enough(); }
 void Recorder::finish() { implementation_->finish(); }
 const std::filesystem::path& Recorder::folder() const noexcept { return implementation_->folder(); }
 

@@ -33,9 +33,6 @@ public:
     /// Throws Error if a write has failed (a full disk, a closed pipe); nothing is written after that. Any thread.
     void check() const;
 
-    /// True once `count` buffers of every stream have been queued. Any thread.
-    bool has_enough() const noexcept;
-
     /// Waits until everything is written, and syncs the files that are still being recorded. Throws like check().
     /// No record() may follow.
     void finish();

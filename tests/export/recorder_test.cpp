@@ -104,9 +104,7 @@ TEST_F(Recording, IndexesAllThatIsKnownOfABuffer) {
 TEST_F(Recording, RotatesBetweenBuffersAndStopsAtTheCount) {
     Recorder recorder{streams(2), {.folder = path, .rotate_bytes = 4, .count = 4}};
     for (const char* text : {"too long", "ab", "cd", "e", "past the count"}) recorder.record(0, buffer_of(text));
-    EXPECT_FALSE(recorder.has_enough());
     for (int i = 0; i < 4; ++i) recorder.record(1, buffer_of("x"));
-    EXPECT_TRUE(recorder.has_enough());
     recorder.finish();
     EXPECT_EQ(contents_of(path / "s0.000000.bin"), "too long");
     EXPECT_EQ(contents_of(path / "s0.000001.bin"), "abcd");
