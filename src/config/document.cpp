@@ -192,10 +192,12 @@ Node parse_document(std::string_view yaml) {
         YAML::Parser parser{input};
         while (parser.HandleNextDocument(builder)) continue;
     } catch (const YAML::Exception& error) {
+        const bool pasted = yaml.find("\xc2\xa0") != yaml.npos;
         throw Fault{error.mark.line + 1,
                     fmt::format("not valid YAML ({}); check the indentation (spaces, never tabs), colons, quotes and "
-                                "brackets here and on the line before",
-                                escape(error.msg))};
+                                "brackets here and on the line before{}",
+                                escape(error.msg),
+                                pasted ? "; the file has no-break spaces, which YAML does not take for spaces" : "")};
     }
     return builder.take();
 }
