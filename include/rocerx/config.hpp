@@ -24,6 +24,11 @@ enum class Placement : std::uint8_t { psn, arrival, immediate, counter };
 /// How a buffer is filled: equal slots, messages of any length back to back, or at the addresses of RDMA WRITEs.
 enum class Layout : std::uint8_t { slots, packed, region };
 
+constexpr std::string_view name(Layout layout) {
+    constexpr std::string_view names[] = {"slots", "packed", "region"};
+    return names[static_cast<std::size_t>(layout)];
+}
+
 /// What becomes of a packet with a wrong ICRC. `flag` delivers it and marks the buffer.
 enum class IcrcPolicy : std::uint8_t { drop, flag, off };
 
