@@ -37,6 +37,7 @@ private:
         std::fwrite(data, 1, size, self.previous_);
         std::string line{data, size};
         std::erase(line, '\n');
+        if (line.ends_with('.')) line.pop_back();
         if (line.starts_with("EAL: ")) line.erase(0, 5);
         const std::lock_guard lock{self.mutex_};
         if (rte_log_cur_msg_loglevel() <= static_cast<int>(RTE_LOG_ERR)) self.lines_.push_back(std::move(line));

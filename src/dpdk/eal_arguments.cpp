@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <rocerx/error.hpp>
 
@@ -48,11 +49,11 @@ void size_af_packet(Option& option, const Config& config) {
     std::string& device = option.back();
     const auto has = [&](std::string_view text) { return device.find(text) != std::string::npos; };
     if (!option.front().starts_with("--vdev") || !has("_af_packet") || has(",framesz=") || has(",blocksz=")) return;
-    device += fmt::format(",framesz={},blocksz={}", af_packet_slot_size, 8 * af_packet_slot_size);
+    device += fmt::format(",framesz={},blocksz={}", af_packet_slot_size, af_packet_block_size);
     if (has(",framecnt=")) return;
-    std::uint32_t slots = 0;
+    std::uint32_t slots = af_packet_block_slots;
     for (const auto& port : ports_of(config)) slots = std::max(slots, port.rx_descriptors);
-    device += fmt::format(",framecnt={}", (slots + 7) / 8 * 8);
+    device += fmt::format(",framecnt={}", std::bit_ceil(slots));
 }
 
 }  // namespace

@@ -109,10 +109,10 @@ std::vector<LanePlan> plan_lanes(const Config& config, std::size_t port, int num
 void size_af_packet(PortPlan& plan, std::uint32_t mtu) {
     constexpr unsigned slot_header = 66;  // the kernel's, ahead of the frame
     const std::uint32_t slot = plan.device.slot_size.value_or(0);
-    if (slot < slot_header + wire::ethernet_size + wire::vlan_tag_size + mtu)
+    if (slot < slot_header + std::min(wire::ethernet_size + wire::vlan_tag_size + mtu, wire::max_frame_size))
         throw ConfigError{fmt::format(
             "port {}: with framesz={}, net_af_packet would cut frames short. Give its --vdev framesz={},blocksz={}",
-            plan.config.name, slot, af_packet_slot_size, af_packet_slot_size)};
+            plan.config.name, slot, af_packet_slot_size, af_packet_block_size)};
     if (plan.device.max_rx_queues > plan.rx_queues)
         throw ConfigError{
             fmt::format("port {}: the kernel spreads frames over all qpairs, and {} would go unread. "

@@ -112,7 +112,9 @@ void PortWatch::watch_withheld(const Log& log) {
     const auto to_rdma =
         growth(to_rdma_, since_start("rx_vport_rdma_unicast_packets") + since_start("rx_vport_rdma_multicast_packets"));
     const auto unexplained = growth(unexplained_, minus(since_start("rx_phy_packets"), explained));
-    if (received || told_withheld_ || (!to_rdma && unexplained < background_packets)) return;
+    // The counters are not read at one instant, so busy kernel traffic leaves a small share unexplained.
+    const auto noise = background_packets + growth(arrived_, since_start("rx_phy_packets")) / 10;
+    if (received || told_withheld_ || (!to_rdma && unexplained < noise)) return;
 
     const PortConfig& config = port_.plan().config;
     if (config.udp_port != roce_udp_port && config.udp_port != 0) return;  // RoCE is on for others' sake

@@ -33,7 +33,7 @@ private:
     CounterValues first_, latest_;
     std::chrono::steady_clock::time_point refreshed_;
     std::optional<bool> link_was_up_;
-    std::uint64_t received_ = 0, to_rdma_ = 0, unexplained_ = 0;  ///< as of the last watch()
+    std::uint64_t arrived_ = 0, received_ = 0, to_rdma_ = 0, unexplained_ = 0;  ///< as of the last watch()
     bool told_withheld_ = false, told_oversize_ = false;
 };
 

@@ -15,8 +15,9 @@ inline constexpr unsigned tx_descriptors = 1024;
 inline constexpr unsigned pool_cache_size = 512;
 /// What an Ethernet frame adds to its MTU: the header, two tags and the FCS.
 inline constexpr unsigned frame_overhead = 26;
-/// A net_af_packet ring slot that holds every RoCE frame.
-inline constexpr unsigned af_packet_slot_size = 8192;
+/// A net_af_packet ring slot that holds every RoCE frame, and how many of those fill whole pages.
+inline constexpr unsigned af_packet_slot_size = 4352, af_packet_block_slots = 16;
+inline constexpr unsigned af_packet_block_size = af_packet_block_slots * af_packet_slot_size;
 
 /// The configuration's ports, or the one that it implies.
 std::vector<PortConfig> ports_of(const Config& config);

@@ -102,8 +102,8 @@ class Veth : public testing::Test {
 protected:
     void SetUp() override {
         if (!if_nametoindex("rocerx-near")) GTEST_SKIP() << "needs the veth pair of test_dpdk_engine.py";
-        near_.emplace("net_af_packet0", "iface=rocerx-near,framesz=8192,blocksz=8192");
-        far_.emplace("net_af_packet1", "iface=rocerx-far,framesz=8192,blocksz=8192");
+        near_.emplace("net_af_packet0", "iface=rocerx-near,framesz=4352,blocksz=69632");
+        far_.emplace("net_af_packet1", "iface=rocerx-far,framesz=4352,blocksz=69632");
     }
 
     Config config_ = make_config("net_af_packet0", 1);

@@ -137,7 +137,7 @@ TEST(EalArguments, MemoryWithoutHugepagesCoversThePools) {
 
 TEST(EalArguments, AfPacketGetsRoomForWholeFrames) {
     EXPECT_EQ(eal_arguments({}, {"--vdev=net_af_packet0,iface=v0"}),
-              Words{"--vdev=net_af_packet0,iface=v0,framesz=8192,blocksz=65536,framecnt=4096"});
+              Words{"--vdev=net_af_packet0,iface=v0,framesz=4352,blocksz=69632,framecnt=4096"});
     const Words sized{"--vdev", "net_af_packet0,iface=v0,framesz=4096"};
     EXPECT_EQ(eal_arguments({}, sized), sized);
 }
