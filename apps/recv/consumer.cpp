@@ -9,11 +9,11 @@ namespace {
 /// How soon a failed write is noticed while no buffers come.
 constexpr std::chrono::milliseconds check_interval{100};
 
-/// The end of a run cuts its last buffer short, which is no loss.
-bool lacks_data(const Buffer& buffer) {
+/// Interrupting a run cuts its last buffers short, which is no loss.
+bool lacks_data(const Buffer& buffer, bool interrupted) {
     const BufferInfo& info = buffer.info();
     auto holes = buffer.missing();
-    if (info.closed == CloseReason::shutdown && !holes.empty()) {
+    if (interrupted && info.closed == CloseReason::shutdown && !holes.empty()) {
         const std::uint64_t units = buffer.bytes().size() / std::max<std::uint64_t>(info.message_size, 1);
         const Hole& last = holes.back();
         if (last.cause == HoleCause::never_arrived && last.first + last.count == units)
@@ -36,6 +36,7 @@ bool Consumer::wait_until(std::chrono::steady_clock::time_point deadline) const 
 }
 
 void Consumer::finish() {
+    interrupted_ = true;
     receiver_.stop();
     if (thread_.joinable()) thread_.join();
 }
@@ -57,7 +58,7 @@ void Consumer::run() noexcept {
 void Consumer::take(std::size_t stream, Buffer buffer) {
     Tally& tally = tallies_[stream];
     if (count_ && tally.taken == count_) return;
-    tally.lossy |= buffer.info().sequence != tally.next_sequence || lacks_data(buffer);
+    tally.lossy |= buffer.info().sequence != tally.next_sequence || lacks_data(buffer, interrupted_);
     tally.next_sequence = buffer.info().sequence + 1;
     if (recorder_) recorder_->record(stream, std::move(buffer));
     if (++tally.taken == count_) ++streams_done_;

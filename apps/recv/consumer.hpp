@@ -1,6 +1,7 @@
 // The thread that takes every stream's buffers, apart from the one that may block on a terminal.
 #pragma once
 
+#include <atomic>
 #include <exception>
 #include <future>
 #include <rocerx/receiver.hpp>
@@ -45,6 +46,7 @@ private:
     std::vector<Tally> tallies_;
     std::size_t streams_done_ = 0;
     std::exception_ptr failure_;
+    std::atomic<bool> interrupted_{false};
     bool asked_to_stop_ = false;
     std::promise<void> stop_;
     std::future<void> stop_asked_ = stop_.get_future();

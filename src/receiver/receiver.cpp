@@ -46,12 +46,12 @@ class Receiver::Implementation {
 public:
     Implementation(Config config, const ReceiverOptions& options)
         : hub{std::make_shared<receiver::Hub>(validated(std::move(config)))},
+          source{(options.pcap.empty() ? receiver::open_ports : receiver::open_capture)(hub->config, options)},
           drops{{.log = options.log,
                  .capture = options.capture.file,
                  .capture_all = options.capture.all_frames,
                  .capture_limit = options.capture.max_bytes,
                  .listen = hub->config.streams.empty()}},
-          source{(options.pcap.empty() ? receiver::open_ports : receiver::open_capture)(hub->config, options)},
           log_{options.log},
           replays_{!options.pcap.empty()},
           polled_{options.polled} {
@@ -107,8 +107,8 @@ public:
     const std::shared_ptr<receiver::Hub> hub;
     std::vector<std::shared_ptr<receiver::Pool>> pools;
     std::vector<Stream> streams;
-    diagnose::DropWatch drops;
     const std::unique_ptr<receiver::Source> source;
+    diagnose::DropWatch drops;
 
 private:
     /// After the last delivery. A source that ends by itself calls it before its stop() returns, so never two at once.

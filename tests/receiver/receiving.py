@@ -1,5 +1,6 @@
 """Frames, captures and runs of `rocerx recv`, made without the project's own code."""
 import json
+import os
 import signal
 import struct
 import subprocess
@@ -12,7 +13,8 @@ from conftest import ROCERX, rocerx
 
 QKEY = 0x11111111
 ETHERNET = bytes.fromhex("020000000002 020000000001")
-EAL = ["--no-huge", "--no-pci", "--no-shconf", "--no-telemetry", "--lcores", "0@(0-127),1@(0-127)"]
+CPUS = ",".join(map(str, sorted(os.sched_getaffinity(0))[:8]))
+EAL = ["--no-huge", "--no-pci", "--no-shconf", "--no-telemetry", "--lcores", f"(0-1)@({CPUS})"]
 
 
 def payload(number, size=920):

@@ -141,9 +141,10 @@ def test_count_ends_the_run(tmp_path):
 
 
 @pytest.mark.parametrize("frames, status", [
-    (ud_frames(range(13)), 0), (ud_frames([0, 1, 3, 4, 5, 6, 7]), 1), (ud_frames([*range(8), *range(16, 24)]), 1),
+    (ud_frames(range(16)), 0), (ud_frames(range(15)), 1),
+    (ud_frames([0, 1, 3, 4, 5, 6, 7]), 1), (ud_frames([*range(8), *range(16, 24)]), 1),
     ([corrupted(frame) for frame in ud_frames(range(8))], 1),
-], ids=["cut by the end", "a hole", "a whole buffer", "everything"])
+], ids=["nothing", "the last packet", "a hole", "a whole buffer", "everything"])
 def test_fail_on_loss(tmp_path, frames, status):
     run = replay(tmp_path, [slots()], frames, "--fail-on-loss", status=status)
     assert ("--fail-on-loss" in run.stderr) == bool(status)
