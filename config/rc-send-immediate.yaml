@@ -7,7 +7,7 @@ streams:
     peer_qpn: 17
     path_mtu: 4096
     message_size: 4096
-    messages_per_buffer: 1024
+    messages_per_buffer: 1024      # make the sender wrap its position at this count
     placement: immediate
     counter: {shift: 8, bits: 24}  # the position lies above 8 bits of channel
     rnr_timer: 7                   # while we hold every buffer, ask the sender to wait 0.12 ms

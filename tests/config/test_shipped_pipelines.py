@@ -17,7 +17,7 @@ SENDERS = {
     "uc-send": ({"spectra": 2}, 16384, []),
     "uc-write-cameras": ({"left": 2, "right": 3}, 4096, []),
     "rc-send": ({"events": 2}, 5001, ["--size", 5001, "--unpadded", "--first-psn", 123456]),
-    "rc-send-immediate": ({"frames": 2}, 4096, []),
+    "rc-send-immediate": ({"frames": 2}, 4096, ["--counter", "restart"]),
     "rc-write": ({"ring": 2}, 65536, ["--size", 65536, "--unpadded"]),
 }
 MESSAGES = 60
