@@ -1,9 +1,14 @@
 #include "dpdk/ring.hpp"
 
 #include "dpdk/sanitizer.hpp"
-// The ring's usual form orders its stores with barriers that ThreadSanitizer does not know.
-#if defined(ROCERX_THREAD_SANITIZER) && !defined(RTE_USE_C11_MEM_MODEL)
+
+// ThreadSanitizer knows no barriers, so it gets the ring's C11 form. There, a thread that waits for its turn at the
+// tail must also acquire the work of the thread ahead, which it is about to publish with its own.
+#ifdef ROCERX_THREAD_SANITIZER
+#undef RTE_USE_C11_MEM_MODEL
 #define RTE_USE_C11_MEM_MODEL
+#include <rte_pause.h>
+#define rte_wait_until_equal_32(address, value, order) rte_wait_until_equal_32(address, value, __ATOMIC_ACQUIRE)
 #endif
 
 #include <fmt/core.h>

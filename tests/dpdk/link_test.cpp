@@ -5,6 +5,7 @@
 #include <rocerx/error.hpp>
 
 #include "dpdk/device.hpp"
+#include "dpdk/sanitizer.hpp"
 #include "dpdk/transmitter.hpp"
 #include "rig.hpp"
 
@@ -82,6 +83,9 @@ TEST(Link, CarriesAnnouncementsBack) {
 }
 
 TEST(Memif, CarriesLongFramesToSeveralLcores) {
+#ifdef ROCERX_THREAD_SANITIZER
+    GTEST_SKIP() << "the driver shares memory with the EAL's interrupt thread under locks that cannot be seen";
+#endif
     // Before 22.07 the driver garbles a frame that spans several of its buffers.
     const std::string socket = "bsize=8192,socket=" + testing::TempDir() + "rocerx-" + std::to_string(getpid());
     const VirtualDevice server{"net_memif0", "role=server," + socket}, client{"net_memif1", "role=client," + socket};
@@ -167,6 +171,7 @@ TEST_F(Veth, JoinsAGroupThroughTheKernelForTheRunOnly) {
 }
 
 TEST_F(Veth, RefusesARingThatWouldCutFrames) {
+    // Never started, so its socket stays open and takes a share of the frames: no test with traffic may follow.
     const VirtualDevice small{"net_af_packet2", "iface=rocerx-near"};
     config_.ports[0].device = small.name;
     config_.streams[0].message_size = 2048;
