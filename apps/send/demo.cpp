@@ -158,7 +158,7 @@ void print_ledger(const Statistics& statistics, const Source& source) {
     fmt::print("ledger    {} frames = {} accepted + {} control", ledger.frames, ledger.accepted, ledger.control);
     for (std::size_t i = 0; i < drop_info.size(); ++i)
         if (ledger.dropped[i]) fmt::print(" + {} {}", ledger.dropped[i], drop_info[i].name);
-    fmt::print("\nstream    {} buffers, {} slots missing, {} ECN marks, {} PSN wraps\n", statistics.streams[0].buffers,
+    fmt::print("\nstream    buffers {}, missing slots {}, ECN marks {}, PSN wraps {}\n", statistics.streams[0].buffers,
                statistics.streams[0].missing, statistics.streams[0].ecn_marked,
                (first_psn + source.packets() - 1) / (wire::Psn::mask + 1));
 }
@@ -173,8 +173,8 @@ void run(const DemoOptions& options) {
                        .faults = {.seed = options.seed}};
     plan.faults.probability.fill(options.fault_rate);
     Config config = reference_pipeline(options);
-    fmt::print("Sending {} acquisitions of {} UD SENDs of {} bytes, with faults, through a virtual DPDK port.\n\n",
-               plan.acquisitions, slots, slot_size);
+    fmt::print("Sending {} x {} UD SENDs of {} bytes, with faults, through a virtual DPDK port.\n\n", plan.acquisitions,
+               slots, slot_size);
     std::fflush(stdout);
     Generator generator{{Source{Traffic{config.streams[0], {.ecn_capable = true}}, plan}}};
 

@@ -54,6 +54,7 @@ Traffic::Traffic(StreamConfig stream, const TrafficOptions& options, const PortC
     marked_route_.traffic_class |= congestion_experienced;
     plan_rotation(options.sizes.empty() ? std::vector{default_size(stream_)} : options.sizes);
     plan_acquisition();
+    cut_stencil();
 }
 
 void Traffic::plan_rotation(const std::vector<std::uint32_t>& sizes) {
@@ -87,6 +88,13 @@ void Traffic::plan_acquisition() {
     packets_ = UINT64_MAX;  // until known, so that everything lies in the first acquisition
     const Position last = locate(first_packet(messages_ - 1));
     packets_ = last.packet + packets_in(last.message_size);
+}
+
+void Traffic::cut_stencil() {
+    if (rotation_packets_ > 1 || stream_.rkey || counts_in_payload_ || immediates_ != Immediates::none) return;
+    std::vector<std::uint8_t> room(max_frame_size() + 2 * kernels::slack);
+    std::uint8_t* frame = room.data() + kernels::slack;
+    stencil_.emplace(std::span{frame, build_in_full(frame, locate(0), false)}, Pattern{stream_.qpn, 0}, *kernel_);
 }
 
 std::uint64_t Traffic::packets_in(std::uint64_t message_size) const noexcept {
@@ -143,18 +151,13 @@ std::uint8_t Traffic::opcode(const Position& position) const noexcept {
                              position.first(), position.last(), immediate);
 }
 
-std::uint8_t* Traffic::payload_in(std::uint8_t* frame, std::uint8_t opcode) const noexcept {
-    return frame + bth_offset_ + wire::opcodes[opcode].header_size;
-}
-
 std::uint64_t Traffic::counter_field(const Position& position) const noexcept {
     const CounterField& field = stream_.counter;
     const std::uint64_t count = field.first + number(counter_, position.message, position.message_in_acquisition);
     return (count & UINT64_MAX >> (64 - field.bits.value_or(64))) << field.shift;
 }
 
-void Traffic::write_payload(std::uint8_t* out, const Position& position) const noexcept {
-    const std::span payload{payload_in(out, opcode(position)), position.size};
+void Traffic::write_payload(std::span<std::uint8_t> payload, const Position& position) const noexcept {
     const Pattern pattern{stream_.qpn, position.message};
     if (!counts_in_payload_) return pattern.fill(payload, position.offset);
 
@@ -168,7 +171,7 @@ void Traffic::write_payload(std::uint8_t* out, const Position& position) const n
         payload[field.offset + (field.big_endian ? field.width - 1 - byte : byte)] = value >> 8 * byte;
 }
 
-std::uint32_t Traffic::finish(std::uint8_t* out, const Position& position, bool ecn_marked) const noexcept {
+std::uint32_t Traffic::build_in_full(std::uint8_t* out, const Position& position, bool ecn_marked) const noexcept {
     wire::Headers headers = headers_;
     headers.opcode = opcode(position);
     headers.psn = psn(position);
@@ -180,8 +183,15 @@ std::uint32_t Traffic::finish(std::uint8_t* out, const Position& position, bool 
         headers.write_length = position.message_size;
     }
     if (immediates_ != Immediates::none) headers.immediate = counter_field(position);
-    return wire::build(out, ecn_marked ? marked_route_ : route_, headers,
-                       {payload_in(out, headers.opcode), position.size}, *kernel_);
+    const std::span payload{out + bth_offset_ + wire::opcodes[headers.opcode].header_size, position.size};
+    write_payload(payload, position);
+    return wire::build(out, ecn_marked ? marked_route_ : route_, headers, payload, *kernel_);
+}
+
+std::uint32_t Traffic::build(std::uint8_t* out, std::uint64_t packet, bool ecn_marked) const noexcept {
+    if (!stencil_ || ecn_marked) return build_in_full(out, locate(packet), ecn_marked);
+    const wire::Psn next = psn({.packet = packet, .packet_in_acquisition = packet % packets_});
+    return stencil_->stamp(out, next, Pattern{stream_.qpn, packet});
 }
 
 }  // namespace rocerx::send

@@ -5,6 +5,7 @@
 #include <rocerx/config.hpp>
 #include <vector>
 
+#include "traffic_stencil.hpp"
 #include "wire/builder.hpp"
 
 namespace rocerx::send {
@@ -68,16 +69,7 @@ public:
     wire::Psn psn(const Position& position) const noexcept;
 
     /// Writes a packet's frame and returns its size. `out` needs kernels::slack on either side.
-    std::uint32_t build(std::uint8_t* out, std::uint64_t packet) const noexcept {
-        const Position position = locate(packet);
-        write_payload(out, position);
-        return finish(out, position);
-    }
-
-    /// The two halves of build(). A burst is faster with every payload written first, because the ICRC's wide loads
-    /// would wait for the narrower stores just before them.
-    void write_payload(std::uint8_t* out, const Position& position) const noexcept;
-    std::uint32_t finish(std::uint8_t* out, const Position& position, bool ecn_marked = false) const noexcept;
+    std::uint32_t build(std::uint8_t* out, std::uint64_t packet, bool ecn_marked = false) const noexcept;
 
 private:
     /// One message of the rotation of sizes, with what precedes it there.
@@ -88,10 +80,12 @@ private:
 
     void plan_rotation(const std::vector<std::uint32_t>& sizes);
     void plan_acquisition();
+    void cut_stencil();
     std::uint64_t packets_in(std::uint64_t message_size) const noexcept;
     std::uint8_t opcode(const Position& position) const noexcept;
-    std::uint8_t* payload_in(std::uint8_t* frame, std::uint8_t opcode) const noexcept;
     std::uint64_t counter_field(const Position& position) const noexcept;
+    void write_payload(std::span<std::uint8_t> payload, const Position& position) const noexcept;
+    std::uint32_t build_in_full(std::uint8_t* out, const Position& position, bool ecn_marked) const noexcept;
 
     StreamConfig stream_;
     const kernels::Kernel* kernel_;
@@ -104,6 +98,7 @@ private:
     std::vector<Step> steps_;
     std::uint64_t rotation_packets_ = 0, rotation_bytes_ = 0;
     std::uint64_t messages_ = 0, packets_ = 0;  ///< of an acquisition
+    std::optional<Stencil> stencil_;
 };
 
 }  // namespace rocerx::send

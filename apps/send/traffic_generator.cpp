@@ -44,12 +44,9 @@ std::span<const std::uint32_t> Generator::fill(std::span<std::uint8_t* const> fr
     if (nanoseconds_per_byte_ > 0)
         room = std::min(room, 1 + spare_time / (nanoseconds_per_byte_ * wire_size(longest_frame_)));
 
-    const std::size_t count = draft(frames.first(std::size_t(room)), now);
+    const std::size_t count = take_turns(frames.first(std::size_t(room)), now);
     std::uint64_t bytes = 0;
-    for (std::size_t i = 0; i < count; ++i) {
-        sizes_[i] = finish(frames[i], drafts_[i]);
-        bytes += wire_size(sizes_[i]);
-    }
+    for (std::size_t i = 0; i < count; ++i) bytes += wire_size(sizes_[i]);
     totals_.frames += count;
     totals_.wire_bytes += bytes;
     link_free_ += double(bytes) * nanoseconds_per_byte_;
@@ -57,31 +54,30 @@ std::span<const std::uint32_t> Generator::fill(std::span<std::uint8_t* const> fr
 }
 
 // Lost packets use up turns too, so that the call returns even when all are lost.
-std::size_t Generator::draft(std::span<std::uint8_t* const> frames, Time now) {
+std::size_t Generator::take_turns(std::span<std::uint8_t* const> frames, Time now) {
     std::size_t count = 0;
     for (std::size_t turns = 0, idle = 0; turns < frames.size() && idle < sources_.size();) {
         Source& source = sources_[turn_];
         if (++turn_ == sources_.size()) turn_ = 0;
-        const auto transmission = naming_the_stream(source, [&] { return source.next(now); });
-        if (!transmission) {
+        Transmission turn{};
+        if (!naming_the_stream(source, [&] { return source.next(now, turn); })) {
             ++idle;
             continue;
         }
         idle = 0, ++turns;
-        const Traffic& traffic = source.traffic();
-        Draft& draft = drafts_[count];
-        draft = {&traffic, traffic.locate(transmission->packet), *transmission};
-        if (transmission->fault != Fault::none && options_.on_fault)
-            options_.on_fault(traffic, draft.position, transmission->fault);
-        if (transmission->is_sent()) traffic.write_payload(frames[count++], draft.position);
+        sizes_[count] = turn.fault == Fault::none ? source.traffic().build(frames[count], turn.packet)
+                                                  : build_faulty(frames[count], source.traffic(), turn);
+        count += turn.is_sent();
     }
     return count;
 }
 
-std::uint32_t Generator::finish(std::uint8_t* frame, const Draft& draft) noexcept {
-    const Fault fault = draft.transmission.fault;
-    const std::uint32_t size = draft.traffic->finish(frame, draft.position, fault == Fault::ecn);
-    if (fault == Fault::corrupt) corrupt({frame, size}, draft.position.size, draft.transmission.random);
+std::uint32_t Generator::build_faulty(std::uint8_t* frame, const Traffic& traffic, const Transmission& turn) const {
+    const Position position = traffic.locate(turn.packet);
+    if (options_.on_fault) options_.on_fault(traffic, position, turn.fault);
+    if (!turn.is_sent()) return 0;
+    const std::uint32_t size = traffic.build(frame, turn.packet, turn.fault == Fault::ecn);
+    if (turn.fault == Fault::corrupt) corrupt({frame, size}, position.size, turn.random);
     return size;
 }
 

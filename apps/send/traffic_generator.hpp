@@ -39,15 +39,9 @@ public:
     const Totals& totals() const noexcept { return totals_; }
 
 private:
-    /// A frame that has its payload and nothing else yet.
-    struct Draft {
-        const Traffic* traffic;
-        Position position;
-        Transmission transmission;
-    };
-
-    std::size_t draft(std::span<std::uint8_t* const> frames, Time now);
-    std::uint32_t finish(std::uint8_t* frame, const Draft& draft) noexcept;
+    std::size_t take_turns(std::span<std::uint8_t* const> frames, Time now);
+    /// Returns the frame's size, or 0 if the fault keeps it from being sent.
+    std::uint32_t build_faulty(std::uint8_t* frame, const Traffic& traffic, const Transmission& turn) const;
 
     std::vector<Source> sources_;
     GeneratorOptions options_;
@@ -56,7 +50,6 @@ private:
     double nanoseconds_per_byte_, link_free_ = 0;
     std::uint32_t longest_frame_ = 0;
     Totals totals_;
-    std::array<Draft, max_burst> drafts_{};
     std::array<std::uint32_t, max_burst> sizes_{};
 };
 

@@ -46,10 +46,14 @@ void Source::plan_stop() noexcept {
     stop_ = pause_ == Time{} ? end_ : std::min(end_, (fresh_ / each + 1) * each);
 }
 
-std::optional<Transmission> Source::next(Time now) {
-    const auto transmission = next_turn(now);
-    if (imagine_replies_ && transmission) imagine_reply(*transmission, now);
-    return transmission;
+bool Source::next_with_care(Time now, Transmission& turn) {
+    const auto taken = next_turn(now);
+    if (!taken) return false;
+    turn = *taken;
+    if (imagine_replies_) imagine_reply(turn, now);
+    if (!requester_ && late_.empty() && now >= resume_)
+        plain_until_ = fresh_ + std::min(stop_ - fresh_, faults_.peek().transmission - transmissions_);
+    return true;
 }
 
 std::optional<Transmission> Source::next_turn(Time now) {
@@ -60,8 +64,7 @@ std::optional<Transmission> Source::next_turn(Time now) {
         if (late_.empty()) return std::nullopt;
         return Transmission{late_.extract(late_.begin()).mapped()};
     }
-    if (transmissions_++ != faults_.peek().transmission) [[likely]]
-        return Transmission{*packet};
+    if (transmissions_++ != faults_.peek().transmission) return Transmission{*packet};
 
     const auto [_, fault, random] = faults_.pop();
     ++fault_counts_.of(fault);

@@ -35,8 +35,15 @@ public:
     /// Throws ConfigError.
     Source(Traffic traffic, const SourceOptions& options);
 
-    /// Empty if nothing may be sent now. Throws Error when RC gives up.
-    std::optional<Transmission> next(Time now);
+    /// Takes the next turn, or returns false if nothing may be sent now. Throws Error when RC gives up.
+    bool next(Time now, Transmission& turn) {
+        if (fresh_ < plain_until_) [[likely]] {
+            ++transmissions_;
+            turn = {fresh_++};
+            return true;
+        }
+        return next_with_care(now, turn);
+    }
     /// No turn comes before this time, unless a reply does.
     Time wake() const noexcept;
     /// Everything is sent and, on RC, acknowledged.
@@ -57,6 +64,7 @@ public:
 private:
     bool is_settled() const noexcept { return late_.empty() && (!requester_ || requester_->all_acknowledged()); }
     bool has_fresh(Time now) const noexcept { return fresh_ != stop_ && now >= resume_; }
+    bool next_with_care(Time now, Transmission& turn);
     std::optional<std::uint64_t> next_packet(Time now);
     std::optional<Transmission> next_turn(Time now);
     void plan_stop() noexcept;
@@ -65,7 +73,8 @@ private:
     Traffic traffic_;
     Time pause_, resume_{};
     std::uint64_t first_, fresh_, end_;
-    std::uint64_t stop_ = 0;  ///< the packet before which comes the next pause, or the end
+    std::uint64_t stop_ = 0;         ///< the packet before which comes the next pause, or the end
+    std::uint64_t plain_until_ = 0;  ///< the packets before this one simply follow each other
     std::optional<Requester> requester_;
     bool imagine_replies_, imagined_nak_ = false;
     std::uint64_t cnps_ = 0;

@@ -31,8 +31,8 @@ def write_pipeline(folder, *streams, name="pipeline", **keys):
 
 def pattern(message, size, qpn=2):
     """The formula of docs/send.md."""
-    first = qpn * 0x2545F4914F6CDD1D + (message + 1) * 0x9E3779B97F4A7C15
-    words = [(first + j * 0xD1B54A32D192ED03) % 2**64 for j in range((size + 7) // 8)]
+    key = qpn * 0x2545F4914F6CDD1D + (message + 1) * 0x9E3779B97F4A7C15
+    words = [(key ^ j * 0xD1B54A32D192ED03) % 2**64 for j in range((size + 7) // 8)]
     return struct.pack(f"<{len(words)}Q", *words)[:size]
 
 

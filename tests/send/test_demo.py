@@ -12,7 +12,7 @@ def test_the_demo_needs_no_options():
 
 def test_a_short_soak_with_many_faults():
     out = rocerx("demo", "--packets", "2e7", "--fault-rate", "1e-3", "--seed", 7, timeout=900).stdout
-    assert "66 buffers" in out and "2 PSN wraps" in out and "; 0 mbufs" in out and "OK:" in out
+    assert "buffers 66," in out and "PSN wraps 2" in out and "; 0 mbufs" in out and "OK:" in out
     assert int(re.search(r"(\d+) lost", out)[1]) > 15000
 
 

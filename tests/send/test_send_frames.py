@@ -59,6 +59,15 @@ def test_sizes_rotate_and_are_padded(tmp_path, unpadded):
     assert all(p.intact and p.pad == (0 if unpadded else -len(p.payload) % 4) for p in sent)
 
 
+@pytest.mark.parametrize("size", [0, 1, 7, 9, 63, 64, 71, 72, 129, 4093])
+@pytest.mark.parametrize("transport, options", [(UD, ["--ipv6", "--vlan", 5]), (RC, []), (UC, ["--unpadded"])])
+def test_equal_messages_of_any_size(tmp_path, transport, options, size):
+    stream = {**transport, "buffer_size": 5000, **({"path_mtu": 4096} if "path_mtu" in transport else {})}
+    sent = packets(tmp_path, stream, "--size", size, "--messages", 40, "--first-psn", 0xFFFFF0, *options)
+    assert [(p.intact, p.psn, p.ack_requested, p.payload) for p in sent] == [
+        (True, (0xFFFFF0 + i) % 2**24, transport is RC, pattern(i, size)) for i in range(40)]
+
+
 @pytest.mark.parametrize("mode, psns", [("count", range(7, 17)), ("restart", [7, 8, 9, 10, 11] * 2),
                                         ("constant", [7] * 10)])
 def test_psn_modes(tmp_path, mode, psns):
