@@ -5,6 +5,11 @@ project('rocerx', 'cpp', version: '0.1.0', meson_version: '>=0.61',
 add_project_arguments('-Wno-missing-field-initializers', '-DROCERX_VERSION="@0@"'.format(meson.project_version()),
                       language: 'cpp')
 
+if meson.is_subproject() and get_option('optimization') in ['0', 'g']
+  # A subproject inherits its parent's level, and a debug build of the host must still keep up with the link.
+  add_project_arguments('-O2', language: 'cpp')
+endif
+
 public_includes = include_directories('include')
 includes = [public_includes, include_directories('src')]
 dpdk_dep = dependency('libdpdk', version: '>=21.11', static: get_option('static_dpdk'), include_type: 'system')

@@ -1,4 +1,4 @@
-command_sources += files('main.cpp')
+command_sources += files('commands.cpp', 'main.cpp')
 foreach folder : ['recv', 'send', 'inspect', 'doctor', 'packaging']
   subdir(folder)
 endforeach

@@ -1,2 +1,2 @@
-command_sources += files('../commands.cpp', 'console.cpp', 'consumer.cpp', 'files.cpp', 'options.cpp', 'recv.cpp',
+command_sources += files('console.cpp', 'consumer.cpp', 'files.cpp', 'options.cpp', 'recv.cpp',
                          'status.cpp')

@@ -106,13 +106,12 @@ bool Stream::receive_unreliable(const wire::Frame& frame, const wire::Packet& pa
 
 // A packet that is refused here changes nothing, not even an open message: if that lost a packet, it never ends.
 std::optional<Drop> Stream::check_unreliable(const wire::Packet& packet) noexcept {
-    if (!packet.op.first) {
-        if (assembly_.continues(packet) && packet.sender() == message_sender_) return assembly_.check(packet);
-        return assembly_.repeats(packet) ? Drop::duplicate : Drop::out_of_sequence;
-    }
-    std::optional<Drop> refused = assembly_.check(packet);
-    if (!refused) if_ordered([&](auto& placer) { refused = placer.refusal(assembly_.fragment(packet, {})); });
-    return refused;
+    if (assembly_.repeats(packet)) return Drop::duplicate;
+    if (!packet.op.first && !(assembly_.continues(packet) && packet.sender() == message_sender_))
+        return Drop::out_of_sequence;
+    const auto refused = assembly_.check(packet);
+    if (refused || !packet.op.first) return refused;
+    return std::visit([&](const auto& placer) { return placer.refusal(assembly_.fragment(packet, {})); }, placer_);
 }
 
 std::optional<Drop> Stream::place(const wire::Frame& frame, const wire::Packet& packet, bool flagged) noexcept {

@@ -42,7 +42,21 @@ struct Context {
 template <class Kind, bool is_datagram>
 struct Way {
     using Placer = Kind;
-    static constexpr bool datagram = is_datagram;
+    static constexpr bool datagram = is_datagram, writes = std::is_same_v<Kind, placement::Region>;
+
+    /// The same packet, with what is known of it stated as constants.
+    [[gnu::always_inline]] static wire::Packet narrow(const wire::Packet& packet, bool first, bool last) noexcept {
+        first |= datagram, last |= datagram;
+        const wire::OpcodeInfo op{writes ? wire::Operation::write : wire::Operation::send,
+                                  packet.op.transport,
+                                  first,
+                                  last,
+                                  last && packet.op.immediate,
+                                  writes && first,
+                                  packet.op.header_size};
+        return {packet.ip,           packet.bth, packet.payload, packet.payload_size,
+                packet.covered_size, op,         packet.tag,     packet.ipv6};
+    }
 };
 
 class alignas(64) Stream {
@@ -65,8 +79,8 @@ public:
     template <class Mover>
     [[gnu::always_inline]] void receive(const wire::Frame& frame, const wire::Packet& packet, Mover& mover) noexcept {
         const bool done = with_way([&]<class W>(W) {
-            if (!flow_.matches(packet, W::datagram) || (W::datagram && assembly_.check<true>(packet))) return false;
-            return try_fast<W>(frame, packet, mover);
+            return flow_.matches(packet, W::datagram) && !assembly_.check_shape(packet) &&
+                   try_fast<W>(frame, packet, mover);
         });
         if (!done) [[unlikely]]
             return receive_slowly(frame, packet, mover.icrc_holds(packet, checks_icrc_));
@@ -84,24 +98,14 @@ public:
         return memo.matches(frame) ? &memo : nullptr;
     }
 
-    /// The fast way, for a packet whose flow is known and, if it is UD, whose length fits. False if it needs the slow.
+    /// The fast way, for a packet of a known flow and a good shape. False if it needs the slow one.
     template <class W, class Mover>
     [[gnu::always_inline]] bool try_fast(const wire::Frame& frame, const wire::Packet& packet, Mover& mover) noexcept {
-        if (!W::datagram && (!is_in_sequence(packet) || assembly_.check(packet))) [[unlikely]]
-            return false;
-        const placement::Fragment fragment = assembly_.fragment<W::datagram>(packet, time_of(frame));
-        auto& placer = placer_as<typename W::Placer>(placer_);
-        const placement::Target target = placer.locate(fragment);
-        if (!target.to) [[unlikely]]
-            return false;
-        if (!mover.move(outlet_, target.to, fragment, checks_icrc_)) [[unlikely]] {
-            leave_fast_way();
-            return false;
-        }
-        last_heard_ = context_.now;
-        placer.commit(fragment, target);
-        W::datagram ? context_.accounts.accept(frame, config_) : note_placed(frame, fragment);
-        return true;
+        // The common positions in a message each get their own copy of the code, in which the others' rules fold away.
+        if (W::datagram || (packet.op.first && packet.op.last))
+            return go_fast<W>(frame, W::narrow(packet, true, true), mover);
+        if (!packet.op.first && !packet.op.last) return go_fast<W>(frame, W::narrow(packet, false, false), mover);
+        return go_fast<W>(frame, W::narrow(packet, packet.op.first, !packet.op.first), mover);
     }
 
     /// The packet's work for a crew, with the place where its payload will probably go. `next` is where the last such
@@ -110,11 +114,10 @@ public:
     [[gnu::always_inline]] Crew::Job forecast(const wire::Packet& packet, bool recalled,
                                               std::uint8_t* next) const noexcept {
         const Crew::Job only_icrc{packet.covered()};
-        if (!recalled && (!flow_.matches(packet, W::datagram) || packet.op.transport != config_.transport))
-            return only_icrc;
+        if (!recalled && (!flow_.matches(packet, W::datagram) || assembly_.check_shape(packet))) return only_icrc;
         if (!W::datagram && !next && !is_in_sequence(packet)) return only_icrc;
-        if ((!W::datagram || !recalled) && packet.op.first && assembly_.check(packet)) return only_icrc;
-        const placement::Fragment fragment = assembly_.fragment<W::datagram>(packet, {});
+        const wire::Packet narrowed = W::narrow(packet, packet.op.first, packet.op.last);
+        const placement::Fragment fragment = assembly_.fragment(narrowed, {});
         std::uint8_t* to = placer_as<const typename W::Placer>(placer_).forecast(fragment, next);
         return {packet.covered(), to >= next ? to : nullptr, fragment.data, fragment.size};
     }
@@ -132,6 +135,25 @@ public:
 
 private:
     using Placer = std::variant<placement::Sequenced, placement::Arrival, placement::Region>;
+
+    template <class W, class Mover>
+    [[gnu::always_inline]] bool go_fast(const wire::Frame& frame, const wire::Packet& packet, Mover& mover) noexcept {
+        if (!W::datagram && (!is_in_sequence(packet) || assembly_.check_progress(packet))) [[unlikely]]
+            return false;
+        const placement::Fragment fragment = assembly_.fragment(packet, time_of(frame));
+        auto& placer = placer_as<typename W::Placer>(placer_);
+        const placement::Target target = placer.locate(fragment);
+        if (!target.to) [[unlikely]]
+            return false;
+        if (!mover.move(outlet_, target.to, fragment, checks_icrc_)) [[unlikely]] {
+            leave_fast_way();
+            return false;
+        }
+        last_heard_ = context_.now;
+        placer.commit(fragment, target);
+        W::datagram ? context_.accounts.accept(frame, config_) : note_placed(frame, fragment);
+        return true;
+    }
 
     template <class Kind, class Variant>
     static Kind& placer_as(Variant& placer) noexcept {
@@ -159,7 +181,7 @@ private:
     [[gnu::always_inline]] void note_placed(const wire::Frame& frame, const placement::Fragment& fragment) noexcept {
         assembly_.advance(fragment);
         if (fragment.last || fragment.packet.op.operation == wire::Operation::write) {
-            context_.accounts.accept_held(std::exchange(held_, 0));
+            if (!fragment.first && held_) context_.accounts.accept_held(std::exchange(held_, 0));
             context_.accounts.accept(frame, config_);
         } else {
             ++held_;

@@ -8,8 +8,12 @@ constexpr std::int32_t credible_loss = 1 << 20;
 
 }  // namespace
 
-Arrival::Arrival(const StreamConfig& config, Outlet& outlet) noexcept
-    : size_{config.buffer_bytes()}, packed_{config.layout() == Layout::packed}, outlet_{outlet}, config_{config} {}
+Arrival::Arrival(const StreamConfig& config, Outlet& outlet)
+    : size_{config.buffer_bytes()},
+      packed_{config.layout() == Layout::packed},
+      outlet_{outlet},
+      fingerprints_{config.reorder_window},
+      config_{config} {}
 
 std::uint8_t* Arrival::forecast(const Fragment& fragment, std::uint8_t* next) const noexcept {
     if (!buffer_) return nullptr;
@@ -25,6 +29,15 @@ Arrival::Step Arrival::step_to(const wire::Packet& packet) const noexcept {
     if (at_first_psn && (!started_ || (gap != 0 && gap != -1))) return {0, true};
     if (gap < 0 || gap > credible_loss) return {};
     return {gap, gap == 0 && (boundary_ || (paused_ && packed_ && config_.transport != Transport::rc))};
+}
+
+// A sender that repeats both its PSN and its payload is no duplicate if it has never counted on, or begins again.
+std::optional<Drop> Arrival::refusal(const Fragment& fragment) const noexcept {
+    const wire::Psn psn = fragment.packet.psn();
+    const bool seen = fingerprints_.compare(psn.value(), fragment.packet.icrc()) == Fingerprints::Match::same;
+    const bool counts = fingerprints_.knows((psn + -1).value()) || fingerprints_.knows((psn + 1).value());
+    const bool near = psn != next_psn_ && std::abs(psn - next_psn_) <= std::int64_t{config_.reorder_window} + 1;
+    return seen && counts && near && psn != origin_ ? std::optional{Drop::duplicate} : std::nullopt;
 }
 
 std::optional<Drop> Arrival::place(const Fragment& fragment) noexcept {
@@ -49,6 +62,8 @@ bool Arrival::begin(const Fragment& fragment) noexcept {
     auto& loss = buffer_->info().unplaced_loss;
     loss = loss && step.lost ? std::optional{*loss + *step.lost} : std::nullopt;
     count(outlet_.counters.restarts, restarted);
+    if (!started_) origin_ = wire::Psn{config_.first_psn.value_or(fragment.packet.psn().value())};
+    if (fragment.packet.psn() == origin_) fingerprints_.clear();
     stuck_ = started_ && fragment.packet.psn() + 1 == next_psn_;
     // If this message is abandoned, the next one counts its packets as lost.
     next_psn_ = fragment.packet.psn();
@@ -78,6 +93,7 @@ void Arrival::note(Silence silence) noexcept {
     if (whole_between_pauses) buffer_->info().aligned = true;
     close(pause ? CloseReason::pause : CloseReason::timeout);
     paused_ |= pause;
+    fingerprints_.clear();
 }
 
 void Arrival::close(CloseReason reason) noexcept {

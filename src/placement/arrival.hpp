@@ -8,7 +8,7 @@ namespace rocerx::placement {
 
 class Arrival {
 public:
-    Arrival(const StreamConfig& config, Outlet& outlet) noexcept;
+    Arrival(const StreamConfig& config, Outlet& outlet);
 
     [[gnu::always_inline]] Target locate(const Fragment& fragment) const noexcept {
         // A PSN that does not count has made this buffer's loss unknown already.
@@ -19,6 +19,7 @@ public:
     }
 
     [[gnu::always_inline]] void commit(const Fragment& fragment, Target /*target*/) noexcept {
+        if (fragment.first) fingerprints_.remember(fragment.packet.psn().value(), fragment.packet.icrc());
         if (!fragment.last) return;
         const std::uint64_t length = fragment.offset + fragment.size;
         if (packed_) {
@@ -37,6 +38,7 @@ public:
 
     std::uint8_t* forecast(const Fragment& fragment, std::uint8_t* next) const noexcept;
 
+    std::optional<Drop> refusal(const Fragment& fragment) const noexcept;
     std::optional<Drop> place(const Fragment& fragment) noexcept;
     void abandon() noexcept {}
     bool settled() const noexcept { return true; }
@@ -71,8 +73,10 @@ private:
     bool on_probation_ = false;  ///< the buffer began after a pause, and the next pause may prove it aligned
     Outlet& outlet_;
     Sender sender_;
+    Fingerprints fingerprints_;
 
     const StreamConfig& config_;
+    wire::Psn origin_;  ///< where the sender may begin again
     bool started_ = false, paused_ = false;
     bool boundary_ = false;  ///< an acquisition ended with the last message
 };

@@ -107,6 +107,7 @@ std::optional<Drop> Region::place_bytes(const Fragment& fragment, bool reordered
         at = piece.end;
     }
     if (!open) return Drop::duplicate;
+    if (!reordered) cursor_ = begin, advance(fragment, *open);
     record(fragment, *open);
     if (fragment.packet.op.immediate && close_on_immediate_) deliver_through(*open, CloseReason::immediate);
     return std::nullopt;
@@ -124,17 +125,19 @@ std::optional<Drop> Region::place_empty(const Fragment& fragment) noexcept {
     if (open_.empty() && !open_buffer(fragment, no_window, false)) return Drop::no_buffer;
     saw_bare_immediate_ |= immediate;
     outlet_.note_oddities(*open_.back().buffer, fragment);
+    if (fragment.packet.psn() == next_psn_) advance(fragment, open_.back());
     record(fragment, open_.back());
     if (immediate && close_on_immediate_) close(CloseReason::immediate);
     return std::nullopt;
 }
 
-void Region::list_immediate(const Fragment& fragment, Open& open) noexcept {
-    const std::uint64_t length = fragment.offset + fragment.size;
-    Range part{open.buffer->ranges.end(), open.buffer->ranges.end()};
-    if (length) part = {std::max(fragment.address, open.start) - open.start, fragment.address + length - open.start};
-    open.buffer->contents.messages.push_back(
-        {part.begin, std::uint32_t(part.end - part.begin), fragment.packet.immediate(), fragment.packet.sender()});
+void Region::list_immediate(Open& open, Range message, std::optional<std::uint32_t> immediate) noexcept {
+    BufferState& buffer = *open.buffer;
+    Range part{buffer.ranges.end(), buffer.ranges.end()};
+    if (message.begin != message.end)
+        part = {std::max(message.begin, open.start) - open.start, message.end - open.start};
+    buffer.contents.messages.push_back(
+        {part.begin, std::uint32_t(part.end - part.begin), immediate, buffer.info().sender});
 }
 
 Region::Open* Region::find_open(std::uint64_t start) noexcept {

@@ -25,6 +25,7 @@ public:
         Open& open = open_.back();
         open.buffer->ranges.extend(fragment.size);
         open.filled += fragment.size;
+        advance(fragment, open);
         record(fragment, open);
     }
 
@@ -60,22 +61,25 @@ private:
         bool lossy = false;       ///< the sender may be done with some of its holes
     };
 
+    /// For the newest packet.
+    [[gnu::always_inline]] void advance(const Fragment& fragment, Open& open) noexcept {
+        open.last_psn = fragment.packet.psn();
+        next_psn_ = open.last_psn + 1;
+        cursor_ += fragment.size;
+    }
+
     [[gnu::always_inline]] void record(const Fragment& fragment, Open& open) noexcept {
-        const wire::Psn psn = fragment.packet.psn();
-        fingerprints_.remember(psn.value(), fragment.packet.icrc());
-        if (psn - next_psn_ >= 0) {
-            open.last_psn = psn;
-            next_psn_ = psn + 1;
-            if (fragment.size) cursor_ = fragment.address + fragment.offset + fragment.size;
-        }
+        fingerprints_.remember(fragment.packet.psn().value(), fragment.packet.icrc());
         largest_ = std::max(largest_, fragment.size);
         open.buffer->info().last_time = fragment.time;
         count(outlet_.counters.bytes, fragment.size);
         if (fragment.last) outlet_.count_message(*open.buffer, 0);
-        if (fragment.packet.op.immediate) list_immediate(fragment, open);
+        if (fragment.packet.op.immediate)
+            list_immediate(open, {fragment.address, fragment.address + fragment.offset + fragment.size},
+                           fragment.packet.immediate());
     }
 
-    void list_immediate(const Fragment& fragment, Open& open) noexcept;
+    static void list_immediate(Open& open, Range message, std::optional<std::uint32_t> immediate) noexcept;
     bool is_reordered(const wire::Packet& packet) const noexcept;
     bool may_cover(std::int64_t packets, std::uint64_t bytes) const noexcept {
         return packets > 0 && std::uint64_t(packets) * largest_ >= bytes;

@@ -137,7 +137,7 @@ std::optional<Drop> Sequenced::claim_slot(const Fragment& fragment) noexcept {
     }
     if (position < floor_) return Drop::late;
     if (!lossless_) {
-        timeline_.advance(position, key);
+        timeline_.advance(position);
         note_hole(position, HoleCause::no_buffer);
         retire();
     }

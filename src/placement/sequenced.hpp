@@ -83,7 +83,7 @@ private:
 
     [[gnu::always_inline]] void follow(const Fragment& fragment, Position position, Key key) noexcept {
         fingerprints_.remember(key, fragment.packet.icrc());
-        timeline_.advance(position, key);
+        timeline_.advance(position);
     }
 
     [[gnu::always_inline]] void begin(const Fragment& fragment, const Open& open, Position position) noexcept {

@@ -36,7 +36,10 @@ public:
     std::optional<Position> position(Key key) const noexcept { return position_in(run_, key); }
     /// The same for the fast way; negative if there is none.
     [[gnu::always_inline]] Position position_or_nowhere(Key key) const noexcept {
-        return key == run_.key ? run_.head : position(key).value_or(-1);
+        const std::int64_t ahead = keys_.distance(run_.key, key);
+        if (keys_.stride() != 1 && ahead != 0) [[unlikely]]
+            return position(key).value_or(-1);
+        return is_near(ahead) ? run_.head + ahead : -1;
     }
     /// Its position in the previous run, if that is the likelier reading.
     std::optional<Position> straggler_position(Key key) const noexcept;
@@ -50,10 +53,11 @@ public:
         return keys_.wrap(run_.key + (position - run_.head) * keys_.stride());
     }
 
-    void advance(Position position, Key key) noexcept {
-        const bool newest = position >= run_.head;
-        run_.key = newest ? key + keys_.stride() : run_.key;
-        run_.head = std::max(run_.head, position + 1);
+    void advance(Position position) noexcept {
+        // Without a branch, which reordering would make unpredictable.
+        const std::int64_t steps = std::max<std::int64_t>(position + 1 - run_.head, 0);
+        run_.key += steps * keys_.stride();
+        run_.head += steps;
     }
     /// A packet was taken to be part of a run.
     void heard() noexcept;
@@ -67,9 +71,12 @@ public:
     Position next_boundary(Position position) const noexcept { return buffer_start(position + per_buffer_ - 1); }
 
 private:
+    bool is_near(std::int64_t ahead) const noexcept {
+        return std::uint64_t(ahead) + window_ + 1 <= std::uint64_t(2 * window_ + 1);
+    }
     std::optional<Position> position_in(const Run& run, Key key) const noexcept {
         const auto ahead = keys_.messages(keys_.distance(run.key, key));
-        if (!ahead || *ahead > window_ || *ahead < -window_ - 1) return std::nullopt;
+        if (!ahead || !is_near(*ahead)) return std::nullopt;
         return run.head + *ahead;
     }
     std::optional<std::uint64_t> messages_from_origin(Key key) const noexcept;

@@ -1,5 +1,4 @@
 // Turns packets into fragments of messages: the operation, length and access rules that all transports share.
-// `datagram` is true where the caller knows that the stream is UD, so that the rest folds away.
 #pragma once
 
 #include <utility>
@@ -27,41 +26,52 @@ public:
     bool continues(const wire::Packet& packet) const noexcept {
         return open_ && !packet.op.first && packet.psn() == next_psn_;
     }
-    /// Whether the packet has a PSN of the open message.
+    /// Whether the open message already has this packet.
     bool repeats(const wire::Packet& packet) const noexcept {
         const std::int64_t behind = next_psn_ - packet.psn();
-        return open_ && behind > 0 && behind * mtu_ <= std::int64_t(received_);
+        return open_ && behind > 0 && behind * mtu_ <= std::int64_t(received_) &&
+               (!packet.op.first || packet.icrc() == first_icrc_);
     }
 
     /// For a packet that begins a message or continues the open one.
-    template <bool datagram = false>
-    [[gnu::always_inline]] std::optional<Drop> check(const wire::Packet& packet) const noexcept {
+    std::optional<Drop> check(const wire::Packet& packet) const noexcept {
+        const auto refused = check_shape(packet);
+        return refused ? refused : check_progress(packet);
+    }
+
+    /// The rules that give the same answer for the same opcode and size.
+    [[gnu::always_inline]] std::optional<Drop> check_shape(const wire::Packet& packet) const noexcept {
         const wire::OpcodeInfo op = packet.op;
         if (op.transport != transport_ || op.operation != operation_) [[unlikely]]
             return Drop::wrong_opcode;
-        const bool first = datagram || op.first, last = datagram || op.last;
-        if (needs_immediate_ && last && !op.immediate) [[unlikely]]
+        if (needs_immediate_ && op.last && !op.immediate) [[unlikely]]
             return Drop::wrong_opcode;
         const std::uint32_t size = packet.payload_size;
-        if (last ? size > mtu_ || (!first && size == 0) : size != mtu_) [[unlikely]]
+        const bool fits_mtu = op.last ? size <= mtu_ && (op.first || size > 0) : size == mtu_;
+        if (!fits_mtu || (op.first && !op.reth && !fits(size, length_, op.last))) [[unlikely]]
             return Drop::wrong_length;
+        return std::nullopt;
+    }
 
-        const std::uint64_t total = (first ? 0 : received_) + size;
-        const std::uint64_t length = !datagram && op.reth ? packet.write_length() : length_;
-        if (last ? total > length || (exact_ && total < length) : total >= length) [[unlikely]]
+    /// The others.
+    [[gnu::always_inline]] std::optional<Drop> check_progress(const wire::Packet& packet) const noexcept {
+        const wire::OpcodeInfo op = packet.op;
+        if (!op.first && !fits(received_ + packet.payload_size, length_, op.last)) [[unlikely]]
+            return Drop::wrong_length;
+        if (!op.reth) return std::nullopt;
+        if (!fits(packet.payload_size, packet.write_length(), op.last)) [[unlikely]]
             return Drop::wrong_length;
         // An empty WRITE touches no memory, so its key and address mean nothing.
-        if (!datagram && op.reth && length && !may_write(packet)) [[unlikely]]
+        if (!may_write(packet) && packet.write_length()) [[unlikely]]
             return Drop::access_denied;
         return std::nullopt;
     }
 
-    template <bool datagram = false>
     [[gnu::always_inline]] placement::Fragment fragment(const wire::Packet& packet, Time time) const noexcept {
-        const bool last = datagram || packet.op.last;
-        if (!datagram && !packet.op.first)
+        const bool last = packet.op.last;
+        if (!packet.op.first)
             return {packet, packet.payload, packet.payload_size, received_ - strip_, address_, false, last, time};
-        const std::uint64_t address = !datagram && packet.op.reth ? packet.address() - region_start_ : 0;
+        const std::uint64_t address = packet.op.reth ? packet.address() - region_start_ : 0;
         return {packet, packet.payload + strip_, packet.payload_size - strip_, 0, address, true, last, time};
     }
 
@@ -73,8 +83,8 @@ public:
     [[gnu::always_inline]] void advance(const placement::Fragment& fragment) noexcept {
         open_ = !fragment.last;
         if (!open_) return;
-        if (fragment.packet.op.reth) length_ = fragment.packet.write_length();
-        address_ = fragment.address;
+        if (fragment.first) first_icrc_ = fragment.packet.icrc();
+        if (fragment.packet.op.reth) length_ = fragment.packet.write_length(), address_ = fragment.address;
         received_ = strip_ + fragment.offset + fragment.size;
         next_psn_ = fragment.packet.psn() + 1;
     }
@@ -83,6 +93,10 @@ public:
 
 private:
     static constexpr std::uint64_t max_message = std::uint64_t{1} << 31;
+
+    bool fits(std::uint64_t so_far, std::uint64_t length, bool last) const noexcept {
+        return last ? so_far == length || (!exact_ && so_far < length) : so_far < length;
+    }
 
     bool may_write(const wire::Packet& packet) const noexcept {
         const std::uint64_t offset = packet.address() - region_start_;
@@ -95,6 +109,7 @@ private:
     std::uint32_t strip_, mtu_, rkey_;
     std::uint64_t length_;  ///< of every message or the open WRITE; if not `exact_`, the most
     wire::Psn next_psn_;
+    std::uint32_t first_icrc_ = 0;
     std::uint64_t received_ = 0, address_ = 0;
     std::uint64_t region_start_, region_size_;
 };

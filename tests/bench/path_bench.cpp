@@ -5,10 +5,19 @@
 namespace rocerx::bench {
 namespace {
 
+/// The usual time for a ring of frames, over enough rings that what the last receiver left in the cache is gone.
+template <class Receive>
+double time_rings(FrameRing& ring, Receive receive) {
+    std::vector<double> seconds(24);
+    for (double& each : seconds) each = receive(ring.refill());
+    return quantile(seconds, 0.5);
+}
+
 double take_turn(FrameRing& ring, Contender& contender) {
-    const auto frames = ring.refill();
-    contender.recycle();
-    return seconds_for([&] { contender.receive(frames); });
+    return time_rings(ring, [&contender](auto frames) {
+        contender.recycle();
+        return seconds_for([&] { contender.receive(frames); });
+    });
 }
 
 void against_baselines(benchmark::State& state, const Workload& workload) {
@@ -21,8 +30,7 @@ void against_baselines(benchmark::State& state, const Workload& workload) {
         state.SetIterationTime(seconds);
         turns.add("rocerx", seconds);
         const auto time = [&](const char* name, auto baseline) {
-            const auto frames = plain_ring.refill();
-            turns.add(name, seconds_for([&] { baseline(frames); }));
+            turns.add(name, time_rings(plain_ring, [&](auto frames) { return seconds_for([&] { baseline(frames); }); }));
         };
         time("copy", [&](auto frames) { baselines.copy(frames); });
         time("ceiling", [&](auto frames) { baselines.ceiling(frames); });
@@ -57,7 +65,7 @@ void add(const std::string& name, void (*run)(benchmark::State&, const Workload&
     const std::string full_name = "path/" + name + "/" + std::to_string(workload.size);
     benchmark::RegisterBenchmark(full_name.c_str(), run, workload)
         ->UseManualTime()
-        ->Iterations(300)
+        ->Iterations(15)
         ->Unit(benchmark::kMicrosecond);
 }
 

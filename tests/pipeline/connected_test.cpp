@@ -23,6 +23,14 @@ TEST(Uc, AMessageThatLostAPacketIsAHoleAndTheRestKeepTheirSlots) {
     }
 }
 
+TEST(Uc, ARepeatedFirstPacketDoesNotCostItsMessage) {
+    Rig rig{packed(700, Transport::uc)};
+    const Frames frames = rig.source.message(0, 700);
+    rig.feed({frames[0], frames[1], frames[0], frames[1], frames[2]});
+    EXPECT_EQ(rig.buffers.at(0).ids(), Ids{0});
+    EXPECT_EQ(rig.ledger()[Drop::duplicate], 2U);
+}
+
 TEST(Uc, APackedMessageThatOutgrowsItsBufferMovesToTheNext) {
     Rig rig{packed(1000, Transport::uc)};
     rig.feed(rig.source.message(0, 400));

@@ -208,6 +208,19 @@ TEST(Slots, ArrivalOrderReportsLossAndStopsVouching) {
     EXPECT_EQ(rig.counters().lost_packets, 2U);
 }
 
+TEST(Slots, ArrivalOrderDropsADuplicateButNotASenderThatRepeatsItself) {
+    StreamConfig config = slots(10);
+    config.placement = Placement::arrival;
+    Rig counting{config}, repeating{config};
+    Frames frames = counting.source.messages(0, 10);
+    repeating.feed(Frames(10, frames[4]));
+    frames.insert(frames.begin() + 7, frames[4]);
+    counting.feed(frames);
+    EXPECT_EQ(counting.buffers.at(0).ids(), sequence(0, 10));
+    EXPECT_EQ(counting.buffers.at(0).info.unplaced_loss, 0U);
+    EXPECT_EQ(repeating.buffers.at(0).ids(), Ids(10, 4));
+}
+
 TEST(Slots, AWideCounterAlignsAReceiverThatJoinsLate) {
     StreamConfig config = slots(100);
     config.placement = Placement::counter;
