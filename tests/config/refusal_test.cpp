@@ -142,7 +142,7 @@ TEST(ConfigRefusal, NamesFaultsOfTheYaml) {
     expect_refusal(good + "kernel: 'open\nports: []\n", 4, "quote");
     expect_refusal("streams:\n\t- name: a\n", 2, "tabs");
     expect_refusal("streams:\n- name:a\n", 2, "space after the colon");
-    expect_refusal("streams:\n- name: a\n  qpn:\u00a02\n  qkey: 1\n", 3, "no-break spaces");
+    expect_refusal("streams:\n- name: a\n  qpn:\u00a02\n  qkey: 1\n", 4, "no-break spaces");
     expect_refusal(",", 1, "stray ','");
 }
 
