@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "commands.hpp"
+#include "config/load.hpp"
 #include "diagnose/headers.hpp"
 #include "doctor/probes.hpp"
 #include "dpdk/sizing.hpp"
@@ -54,12 +55,13 @@ int run_doctor(const Arguments& arguments) {
         ->type_name("DIR");
     if (!parse_options(app, arguments)) return 0;
 
-    const Config config = given->count() ? load_config(file) : Config{};
+    const bool this_host = root == "/";
+    const Config config = !given->count() ? Config{} : this_host ? load_config(file) : config::load_unsized(file);
     HostFindings findings = diagnose::check_host(config, needs_of(config), root);
     const auto cards = diagnose::find_cards(config, root);
     double fastest_link = 0;
     for (const diagnose::Card& card : cards) {
-        if (root == "/") prefer_verbs(findings, card, config);
+        if (this_host) prefer_verbs(findings, card, config);
         fastest_link = std::max(fastest_link, card.link_speed());
     }
     findings.push_back(measure_kernel(config, fastest_link));

@@ -131,7 +131,7 @@ bool is_whole_frame(const Bytes& bytes) {
 }
 
 /// One frame, unless each line is a frame by itself.
-std::vector<Bytes> parse_plain(std::span<const Line> lines) {
+std::vector<Bytes> parse_plain(std::span<const Line> lines, bool reverse_words) {
     std::vector<Bytes> rows;
     for (const Line& line : lines) {
         Bytes row;
@@ -140,6 +140,7 @@ std::vector<Bytes> parse_plain(std::span<const Line> lines) {
                 throw Error{fmt::format("{}: line {} has '{:.20}' where pairs of hex digits should be", unknown_format,
                                         line.number, word.text)};
             append(row, word);
+            if (reverse_words) std::reverse(row.end() - word.digits().size() / 2, row.end());
         }
         if (!row.empty()) rows.push_back(std::move(row));
     }
@@ -170,8 +171,9 @@ public:
             const auto row = parse_row(line.text);
             return row && row->marked && row->offset == 0 && row->bytes.size() >= 4;
         });
-        frames_ = has_offsets ? parse_with_offsets(lines) : parse_plain(lines);
+        frames_ = has_offsets ? parse_with_offsets(lines) : parse_plain(lines, false);
         if (frames_.empty()) throw Error{"the file is empty"};
+        if (!has_offsets && !is_whole_frame(frames_.front())) try_bus_order(lines);
         has_readable_link = true;
     }
 
@@ -185,6 +187,14 @@ public:
     }
 
 private:
+    /// A simulator prints the word on an AXI-Stream or XGMII bus with its first byte on the right.
+    void try_bus_order(std::span<const Line> lines) {
+        auto reversed = parse_plain(lines, true);
+        if (!is_whole_frame(reversed.front())) return;
+        frames_ = std::move(reversed);
+        warning = "is a frame only with each word read from right to left, as on a bus, so it was read that way";
+    }
+
     /// As `tcpdump -x` prints it.
     static bool starts_at_ip(std::span<const std::uint8_t> bytes) {
         if (bytes.size() < wire::ipv6_size) return false;

@@ -110,6 +110,7 @@ public:
 
     std::vector<std::string> warnings() const {
         std::vector<std::string> lines;
+        if (!source_->warning.empty()) lines.push_back(fmt::format("{} {}", name_, source_->warning));
         if (source_->ended_in_mid_record)
             lines.push_back(
                 fmt::format("{} ends in mid-record; the {} whole frames before that were read", name_, frames_));

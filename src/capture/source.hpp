@@ -36,6 +36,7 @@ public:
     /// Valid until the next call; empty at the end. Throws Error, without the file's name, for a damaged record.
     virtual std::optional<Record> next() = 0;
 
+    std::string_view warning;  ///< to follow the file's name; may be empty
     bool ended_in_mid_record = false;
     bool has_readable_link = false;  ///< one of the interfaces declared so far has a link type that we read
 };

@@ -46,17 +46,10 @@ public:
 
     void observe(const wire::Frame& frame, const Verdict& verdict) noexcept override {
         const bool dropped = verdict.outcome == Outcome::dropped;
-        const bool only_heard = listen_ && dropped && verdict.reason == Drop::unknown_qp;
-        const bool explain = dropped && !only_heard && wants_sample(verdict.reason);
+        const bool explain = dropped && !(listen_ && only_lacks_stream(verdict)) && wants_sample(verdict.reason);
         bool capture = dropped ? capture_drops_ : capture_all_;
         if (capture && wishes_.capture_is_full.load(std::memory_order_relaxed)) increment(over_limit), capture = false;
-        if (!explain && !capture && !listen_) return;
-
-        QueuedFrame entry{frame, verdict, explain, capture, overflowed_};
-        if (only_heard && !capture) entry.frame.size = std::min(frame.size, headers_size);
-        overflowed_ = !queue.push(entry);
-        if (overflowed_ && (capture || listen_)) increment(overflow);
-        if (!overflowed_ && explain) ++samples_[static_cast<std::size_t>(verdict.reason)];
+        if (explain || capture || listen_) enqueue(frame, verdict, explain, capture);
     }
 
     /// The frames are gone, so an empty one stands for them.
@@ -70,6 +63,15 @@ public:
     alignas(64) std::atomic<std::uint64_t> overflow{0}, over_limit{0};
 
 private:
+    [[gnu::noinline]] void enqueue(const wire::Frame& frame, const Verdict& verdict, bool explain,
+                                   bool capture) noexcept {
+        QueuedFrame entry{frame, verdict, explain, capture, overflowed_};
+        if (listen_ && only_lacks_stream(verdict) && !capture) entry.frame.size = std::min(frame.size, headers_size);
+        overflowed_ = !queue.push(entry);
+        if (overflowed_ && (capture || listen_)) increment(overflow);
+        if (!overflowed_ && explain) ++samples_[static_cast<std::size_t>(verdict.reason)];
+    }
+
     bool wants_sample(Drop reason) noexcept {
         if (const auto round = wishes_.round.load(std::memory_order_relaxed); round != round_)
             round_ = round, samples_ = {};
@@ -167,8 +169,7 @@ private:
     void summarise(wire::Frame frame, const QueuedFrame& entry) {
         frame.number = ++heard_;
         if (entry.after_overflow) survey_.note_break();
-        const bool only_heard = entry.verdict.outcome == Outcome::dropped && entry.verdict.reason == Drop::unknown_qp;
-        if (const auto packet = read_headers(frame)) survey_.add(frame, *packet, only_heard);
+        if (const auto packet = read_headers(frame)) survey_.add(frame, *packet, only_lacks_stream(entry.verdict));
         const Verdict verdict = without_streams(frame, entry.verdict);
         if (verdict.outcome == Outcome::dropped) survey_.add(explainer().explain(frame, verdict), frame.number);
     }

@@ -7,7 +7,7 @@
 namespace rocerx::diagnose {
 
 pipeline::Verdict without_streams(const wire::Frame& frame, pipeline::Verdict verdict) noexcept {
-    if (verdict.outcome != pipeline::Outcome::dropped || verdict.reason != Drop::unknown_qp) return verdict;
+    if (!only_lacks_stream(verdict)) return verdict;
     const auto packet = read_headers(frame);
     if (!packet || packet->qpn() == 0) return verdict;
     if (packet->op.operation == wire::Operation::unknown) return {pipeline::Outcome::dropped, Drop::wrong_opcode};

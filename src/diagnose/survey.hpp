@@ -10,13 +10,18 @@
 
 namespace rocerx::diagnose {
 
+/// The packet passed the checks that need no stream, its ICRC's among them.
+inline bool only_lacks_stream(const pipeline::Verdict& verdict) noexcept {
+    return verdict.outcome == pipeline::Outcome::dropped && verdict.reason == Drop::unknown_qp;
+}
+
 /// The verdict of a pipeline with no streams, as a listener means it: a packet that only lacks a stream is fine.
 pipeline::Verdict without_streams(const wire::Frame& frame, pipeline::Verdict verdict) noexcept;
 
 /// Takes bounded memory.
 class Survey {
 public:
-    /// Takes every frame, in order. `icrc_was_right` is for a frame that was checked and then cut.
+    /// Takes every packet, in order. `icrc_was_right` is for a frame that was checked and then cut.
     void add(const wire::Frame& frame, const Headers& packet, bool icrc_was_right = false);
     void add(const Fault& fault, std::uint64_t frame);
 

@@ -81,6 +81,7 @@ DUMPS = {
     "wrapped": textwrap.wrap(FRAME.hex().upper(), 64),
     "bytes": rows("{hex}"),
     "words": rows("{hex}", 4),
+    "bus words": [FRAME[at:at + 8].ljust(8, b"\0")[::-1].hex() for at in range(0, len(FRAME), 8)],
     "readmemh": ["// one frame", "@0"] + [f"{byte:02x}" for byte in FRAME],
     "preamble": ["55 55 55 55 55 55 55 d5"] + rows("{hex}"),
     "C array": ["static const unsigned char pkt1[190] = {", ", ".join(f"{byte:#04x}" for byte in FRAME), "};"],
