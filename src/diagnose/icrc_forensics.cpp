@@ -116,11 +116,12 @@ std::uint32_t compute(const wire::Frame& frame, const wire::Packet& packet, Reci
     return feed(crc, rest, packet.ip + packet.covered_size - (recipe.has(pad_left_out) ? packet.pad() : 0), recipe);
 }
 
-/// The recipe with the mistakes in writing out that give the packet's ICRC, if any do.
+/// The recipe with the mistakes in writing out that give the packet's ICRC, if any do. Its own are tried first, since
+/// two ways of writing agree on one value in 65536.
 std::optional<std::uint32_t> match(const wire::Frame& frame, const wire::Packet& packet, std::uint32_t bits) {
     const std::uint32_t crc = compute(frame, packet, {bits});
     for (std::uint32_t output = 0; output < 8; ++output) {
-        const Recipe recipe{bits | output << input_mistakes};
+        const Recipe recipe{bits ^ output << input_mistakes};
         std::uint32_t value = recipe.has(no_inversion) ? crc : ~crc;
         if (recipe.has(bit_order)) value = reverse_bits(value);
         if (recipe.has(byte_order)) value = __builtin_bswap32(value);
@@ -133,7 +134,7 @@ std::optional<std::uint32_t> match(const wire::Frame& frame, const wire::Packet&
 std::uint32_t simplest(const wire::Frame& frame, const wire::Packet& packet, std::uint32_t bits) {
     constexpr std::uint32_t inputs = (1U << input_mistakes) - 1;
     for (std::uint32_t left = bits & inputs; left; left &= left - 1)
-        bits = match(frame, packet, bits & inputs & ~(left & -left)).value_or(bits);
+        bits = match(frame, packet, bits & ~(left & -left)).value_or(bits);
     return bits;
 }
 
@@ -151,6 +152,7 @@ const IcrcDiagnosis* IcrcForensics::examine(const wire::Frame& frame, const wire
     for (auto recipe = recipes_.begin(); recipe != end; ++recipe) {
         const auto found = match(frame, packet, *recipe);
         if (!found) continue;
+        *recipe = *found;
         std::rotate(recipes_.begin(), recipe, recipe + 1);
         fruitless_ = 0;
         return &describe(simplest(frame, packet, *found));

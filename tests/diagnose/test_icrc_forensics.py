@@ -39,6 +39,12 @@ def test_each_pair_is_named(tmp_path, family):
         assert len(named) <= 2 and mistaken(route, named) == frame, pair
 
 
+def test_a_value_that_two_mistakes_give_goes_to_the_senders_own(tmp_path):
+    frames = [roce(psn, bytes(920), flags=0, mistakes=["ttl_unmasked", "byte_order"]) for psn in (422, 423)]
+    assert frames[1] == roce(423, bytes(920), flags=0, mistakes=["ttl_unmasked", "no_final_inversion"])
+    assert {line["diagnosis"] for line in verdicts(save(tmp_path, frames))} == {"ttl_unmasked+byte_order"}
+
+
 def test_a_mistake_without_effect_is_not_named(tmp_path):
     frames = [roce(0, payload(0, size), mistakes=["pad_left_out", "crc32c"]) for size in (61, 64)]
     assert [line["diagnosis"] for line in verdicts(save(tmp_path, frames))] == ["pad_left_out+crc32c", "crc32c"]
