@@ -57,7 +57,8 @@ def rows(template, group=1, frame=FRAME):
     def row(at):
         part = frame[at:at + 16]
         text = "".join(chr(byte) if 32 <= byte < 127 else "." for byte in part)
-        return template.format(at=at, hex=part.hex(" ", -group), left=part[:8].hex(" "), right=part[8:].hex(" "), text=text)
+        return template.format(at=at, hex=part.hex(" ", -group), left=part[:8].hex(" "), right=part[8:].hex(" "),
+                               text=text)
     return [row(at) for at in range(0, len(frame), 16)]
 
 

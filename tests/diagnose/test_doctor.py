@@ -39,7 +39,8 @@ def host(folder, changes):
 
 
 def config(folder, eal=(), **keys):
-    path = pipeline(folder, **{"port": {"device": "3B:00.0"}, "message_size": 920, "messages_per_buffer": 100000} | keys)
+    usual = {"port": {"device": "3B:00.0"}, "message_size": 920, "messages_per_buffer": 100000}
+    path = pipeline(folder, **usual | keys)
     return save(folder, f'{{"eal": {list(eal)}, ' + path.read_text()[1:], path.name)
 
 
@@ -67,7 +68,8 @@ CASES = [
     (NO_PAGES, {}, "hugepages", "error", rf"echo [23]\d\d \| sudo tee /{POOL}nr_hugepages"),
     (FEW_PAGES | {THP: "always madvise [never]"}, {}, "hugepages", "warning", r"echo 11\d\d \| sudo tee .*"),
     ({"proc/mounts": ""}, {}, "hugetlbfs", "error", ".* mount -t hugetlbfs .*"),
-    ({"proc/self/limits": "Max locked memory   65536   65536   bytes"}, {}, "memlock", "warning", ".*memlock=unlimited.*"),
+    ({"proc/self/limits": "Max locked memory   65536   65536   bytes"}, {}, "memlock", "warning",
+     ".*memlock=unlimited.*"),
     ({"proc/self/status": "CapEff:\t0000000000000000"}, {}, "capabilities", "error", "sudo setcap cap_net_raw.*"),
     ({}, {"port": {"device": "0000:5e:00.1"}}, "device", "error", "lspci .*"),
     ({CARD + "driver": "vfio-pci"}, {}, "driver", "error", f".*--bind=mlx5_core {ADDRESS}"),
@@ -79,7 +81,8 @@ CASES = [
     ({CARD + "current_link_width": 8}, {}, "pcie", "warning", ".*slot"),
     ({}, {"eal": ["-l", "0-1"]}, "numa", "warning", "rocerx recv -l 16,17 .*"),
     ({}, {"lcores": [3]}, "numa", "warning", "rocerx recv -l 16,17 .*"),
-    (ROCE_ON, {}, "roce", "warning", f"sudo devlink dev param set pci/{ADDRESS} name enable_roce value false .* reload .*"),
+    (ROCE_ON, {}, "roce", "warning",
+     f"sudo devlink dev param set pci/{ADDRESS} name enable_roce value false .* reload .*"),
     ({CARD + "roce_enable": 1}, {"port": None, "eal": ["-a", ADDRESS + ",mprq_en=1"]}, "roce", "warning",
      rf"echo 0 \| sudo tee /{CARD}roce_enable"),
 ]
@@ -92,7 +95,8 @@ def test_a_finding_comes_with_its_command(tmp_path, changes, keys, check, severi
 
 
 def test_cards_are_found_without_a_pipeline_and_nothing_changes(tmp_path):
-    root = host(tmp_path, ROCE_ON | {PORT + "hw_counters/np_cnp_sent": 17, PORT + "hw_counters/rx_icrc_encapsulated": 3})
+    counters = {PORT + "hw_counters/np_cnp_sent": 17, PORT + "hw_counters/rx_icrc_encapsulated": 3}
+    root = host(tmp_path, ROCE_ON | counters)
 
     def contents():
         return {path: path.is_file() and path.read_text() for path in root.rglob("*")}

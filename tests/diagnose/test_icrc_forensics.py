@@ -60,7 +60,7 @@ def test_a_constant_is_named_from_its_first_frame(tmp_path, constant, count):
 def test_random_corruption_gets_no_diagnosis(tmp_path, one_frame):
     chance = random.Random(4)
     frames = [roce(0 if one_frame else psn) for psn in range(3000)]
-    frames = [flip(frame, chance.randrange(48 * 8 if i % 2 else 62 * 8, len(frame) * 8)) for i, frame in enumerate(frames)]
+    frames = [flip(frame, chance.randrange(47 * 8, len(frame) * 8)) for frame in frames]
     lines = verdicts(save(tmp_path, frames))
     assert [(line["verdict"], line.get("diagnosis")) for line in lines] == [("bad_icrc", None)] * len(frames)
 

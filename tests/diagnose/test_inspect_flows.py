@@ -7,7 +7,8 @@ import pytest
 from conftest import CAPTURES, MANIFEST, rocerx
 from handmade import ACK, ARP, CNP, RC_SEND, flip, payload, pcap, replay, roce, save, verdicts
 
-LOSS_FREE = [name for name, row in MANIFEST.items() if re.match("ud_|uc_|rc_|perftest", name) and "dropped_on_bridge" not in row]
+LOSS_FREE = [name for name, row in MANIFEST.items()
+             if re.match("ud_|uc_|rc_|perftest", name) and "dropped_on_bridge" not in row]
 
 
 def summary(folder, frames, *options):
@@ -38,7 +39,8 @@ def test_a_flow_is_described(tmp_path):
     assert "192.0.2.1 QP 0x5 -> 192.0.2.2 QP 0x2, UD, VLAN 100, UDP 49152 -> 4791" in text
     assert [row(text, label) for label in ("opcodes", "payload", "keys", "rate", "ECN", "ICRC")] == [
         "11 SEND Only", "920 bytes a packet, 10120 in all", "P_Key 0xffff, Q_Key 0x11111111",
-        "100 kpps over 100.00 us, 736 Mb/s of payload, longest pause 10.00 us", "3 marked, DSCP 26", "11 right, 0 wrong"]
+        "100 kpps over 100.00 us, 736 Mb/s of payload, longest pause 10.00 us",
+        "3 marked, DSCP 26", "11 right, 0 wrong"]
 
 
 def test_naks_and_cnps_are_counted(tmp_path):
@@ -127,7 +129,8 @@ def test_the_emitted_pipeline_accepts_every_data_packet(tmp_path, name):
     ([roce(i, qpn=0xFFFFFF, destination="239.1.2.3") for i in range(9)], ["multicast_group", "239.1.2.3"]),
     ([roce(i + 50, opcode=RC_SEND) for i in range(9)], ["peer_qpn is a guess"]),
     ([roce()], ["messages_per_buffer: 1"]),
-], ids=["restarts", "short restarts", "constant PSN", "port", "two senders", "two QPs", "ICRC", "multicast", "no ACK", "one"])
+], ids=["restarts", "short restarts", "constant PSN", "port", "two senders", "two QPs", "ICRC", "multicast",
+        "no ACK", "one"])
 def test_the_emitted_pipeline_suits_the_sender(tmp_path, frames, keys):
     config, report = receive_as_emitted(tmp_path, save(tmp_path, frames))
     assert [key for key in keys if key not in config] == [] and report["accepted"] == len(frames)
