@@ -62,7 +62,8 @@ def with_pkg_config(prefix):
 
 def check_command(command, folder):
     options = ["--config", write_pipeline(folder, [slots()]), "--output", "-"]
-    assert run(command, "recv", *options, "--pcap", write_capture(folder, ud_frames(range(16))), cwd=folder) == payloads(range(16))
+    capture = write_capture(folder, ud_frames(range(16)))
+    assert run(command, "recv", *options, "--pcap", capture, cwd=folder) == payloads(range(16))
 
 
 def test_installed_command_and_files(prefix, tmp_path):
@@ -124,8 +125,8 @@ def test_subproject_from_git_with_static_dpdk(tmp_path):
         shutil.copytree(ROOT / folder, origin / folder)
     for file in ROOT.glob("meson*"):
         shutil.copy(file, origin)
-    for step in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "All"]):
-        run("git", *step, cwd=origin)
+    for step in (["init"], ["add", "."], ["commit", "-m", "All"]):
+        run("git", "-c", "user.name=test", "-c", "user.email=test@localhost", *step, cwd=origin)
     shutil.copytree(EXAMPLES, user)
     (user / "subprojects").mkdir()
     (user / "subprojects" / "rocerx.wrap").write_text(

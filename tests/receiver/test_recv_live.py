@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 import urllib.request
 import uuid
 from pathlib import Path
@@ -89,8 +90,8 @@ def threads(process):
     return [int(task.name) for task in Path(f"/proc/{process.pid}/task").iterdir()]
 
 
-def sleeps(process, thread):
-    return int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", Path(f"/proc/{process.pid}/task/{thread}/status").read_text())[1])
+def status(task, field):
+    return int(re.search(rf"\n{field}:\s*(\d+)", Path(f"/proc/{task}/status").read_text())[1])
 
 
 @pytest.mark.parametrize("lcores", [1, 2])
@@ -103,7 +104,7 @@ def test_a_few_sleeping_threads_serve_256_streams_off_the_polling_cpu(tmp_path, 
     with running(tmp_path, *eal, "--", *recording_options(tmp_path, streams)) as recv:
         recv.expect("Mpps")
         assert len(threads(recv.process)) < 12
-        wakeful = [thread for thread in threads(recv.process) if sleeps(recv.process, thread) >= 5]
+        wakeful = [thread for thread in threads(recv.process) if status(thread, "voluntary_ctxt_switches") >= 5]
         assert sum(cpus[-1] not in os.sched_getaffinity(thread) for thread in wakeful) >= 3  # status, monitor, consumer
         recv.end()
 
@@ -138,17 +139,33 @@ def test_reception_goes_on_after_a_memif_peer_ends(tmp_path, number):
             before = buffers_seen(recv)
             with link.send("--acquisitions", 0) as send:
                 wait_for(lambda: buffers_seen(recv) > before + 16)
+                recv.expect("link is up")
                 send.process.send_signal(number)
                 send.process.wait(60)
+            recv.expect("link is down")
             lines = recv.log.read_text().count("Mpps")
             wait_for(lambda: recv.log.read_text().count("Mpps") > lines + 1 or recv.process.poll() is not None)
-        log = recv.end()
-    assert "link is down" in log and "link is up" in log
+        recv.end()
     assert outcome(tmp_path).report["streams"]["s"]["restarts"] >= 1
 
 
-def kilobytes(process, field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
+def is_connected(recv):
+    assert recv.process.poll() is None, recv.log.read_text()
+    return "memfd:memif" in Path(f"/proc/{recv.process.pid}/maps").read_text()
+
+
+def test_memif_peers_may_come_and_go_in_the_middle_of_a_burst(tmp_path):
+    link = Memif(tmp_path, [slots(count=1000, buffers=16)])
+    with link.recv() as recv:
+        recv.expect("receiving")
+        for _ in range(10):
+            with link.send("--acquisitions", 0) as send:
+                wait_for(lambda: is_connected(recv))
+                time.sleep(0.1)
+                assert send.process.poll() is None, send.log.read_text()
+            wait_for(lambda: not is_connected(recv))
+        recv.end()
+    assert outcome(tmp_path).report["accepted"] > 0
 
 
 def test_memory_is_bounded_and_flat(tmp_path):
@@ -161,10 +178,10 @@ def test_memory_is_bounded_and_flat(tmp_path):
         recv.expect("receiving")
         with link.send("--acquisitions", 0, "--loss", 0.001, "--corrupt", 0.001):
             wait_for(lambda: buffers_seen(recv) > 1024, 200)
-            early, buffers = kilobytes(recv.process, "RssAnon"), buffers_seen(recv)
+            early, buffers = status(recv.process.pid, "RssAnon"), buffers_seen(recv)
             wait_for(lambda: buffers_seen(recv) > buffers + 8000, 200)
-            assert kilobytes(recv.process, "RssAnon") - early < 256
-            assert kilobytes(recv.process, "VmHWM") * 1024 < 512 * 256 * 920 + pools + 64e6
+            assert status(recv.process.pid, "RssAnon") - early < 256
+            assert status(recv.process.pid, "VmHWM") * 1024 < 512 * 256 * 920 + pools + 64e6
             recv.end()
 
 
@@ -203,7 +220,8 @@ def in_namespace():
     """The prefix of a command that runs beside the veth pair `near` and `far`."""
     if os.geteuid() != 0 or subprocess.run(["unshare", "-n", "true"]).returncode:
         pytest.skip("a network namespace needs root")
-    with subprocess.Popen(["unshare", "-n", "sh", "-c", "echo; read _"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+    command = ["unshare", "-n", "sh", "-c", "echo; read _"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
         prefix = ["nsenter", "-n", "-t", str(holder.pid)]
         subprocess.run([*prefix, "ip", "-batch", "-"], check=True, text=True,
@@ -220,7 +238,8 @@ def test_reception_goes_on_after_the_link_was_down(tmp_path, in_namespace):
 
     def set_link(state):
         subprocess.run([*in_namespace, "ip", "link", "set", "near", state], check=True)
-        wait_for(lambda: f"state {state.upper()}".encode() in subprocess.check_output([*in_namespace, "ip", "link", "show", "near"]))
+        show = [*in_namespace, "ip", "link", "show", "near"]
+        wait_for(lambda: f"state {state.upper()}" in subprocess.check_output(show, text=True))
 
     with running(tmp_path, *EAL, "--vdev", "net_af_packet0,iface=near", "--",
                  *recording_options(tmp_path, [slots(timeout_ms=NEVER)]), prefix=in_namespace) as recv:

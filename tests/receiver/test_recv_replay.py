@@ -94,7 +94,8 @@ def test_many_streams(tmp_path):
 
 
 def test_frames_find_their_port(tmp_path):
-    ports = [{"name": name, "device": f"net_null{host}", "ip": [f"192.0.2.{host}"]} for name, host in (("a", 2), ("b", 3))]
+    ports = [{"name": name, "device": f"net_null{host}", "ip": [f"192.0.2.{host}"]}
+             for name, host in (("a", 2), ("b", 3))]
     frames = [ud_frame(n, payload(100 * host + n), host=host) for n in range(8) for host in (2, 3)]
     run = replay(tmp_path, [slots("x", port="a"), slots("y", port="b")], frames, ports=ports)
     assert (run.data("x"), run.data("y")) == (payloads(range(200, 208)), payloads(range(300, 308)))
@@ -217,7 +218,8 @@ def limit(kind, size):
 
 
 def test_a_full_disk_gives_one_message_and_whole_buffers(tmp_path):
-    done = rocerx("recv", *recording_options(tmp_path, [slots()]), "--pcap", write_capture(tmp_path, ud_frames(range(999))),
+    capture = write_capture(tmp_path, ud_frames(range(999)))
+    done = rocerx("recv", *recording_options(tmp_path, [slots()]), "--pcap", capture,
                   status=1, preexec_fn=limit(resource.RLIMIT_FSIZE, 100000))
     assert done.stderr.count("error") == 1 and "s.bin" in done.stderr
     run = outcome(tmp_path)
