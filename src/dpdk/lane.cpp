@@ -70,7 +70,9 @@ void Lane::serve_requests() noexcept {
 
 unsigned Lane::poll_queue() noexcept {
     if (drained()) return 0;
+    auto held = InterruptGate::hold(port_.gate());
     const unsigned count = rte_eth_rx_burst(port_id_, index_, burst_.room().data(), burst_.room().size());
+    held = {};
     if (draining_) [[unlikely]]
         budget_ = count ? budget_ - count : 0;
     if (count) process(count);
@@ -140,6 +142,7 @@ void Lane::transmit(std::span<rte_mbuf*> mbufs) noexcept {
     sanitizer::giving(mbufs);
     std::size_t sent = 0;
     if (has_tx_queue_) {
+        const auto held = InterruptGate::hold(port_.gate());
         sent = rte_eth_tx_burst(port_id_, index_, mbufs.data(), mbufs.size());
     } else if (exchange_.outbox) {
         sent = exchange_.outbox->push(as_items(mbufs));

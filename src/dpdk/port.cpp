@@ -42,6 +42,7 @@ void Port::open() {
 }
 
 void Port::close() noexcept {
+    const auto held = InterruptGate::hold(gate());
     memberships_.clear();
     rte_flow_error ignored{};
     if (has_rules_) rte_flow_flush(id_, &ignored);
@@ -127,6 +128,8 @@ void Port::set_up_queues(const rte_eth_dev_info& info) {
 
 void Port::start() {
     const bool is_memif = plan_.device.driver == "net_memif";
+    if (is_memif) gate_ = InterruptGate::shared();
+    const auto held = InterruptGate::hold(gate());
     const int status = rte_eth_dev_start(id_);
     // memif gives -1 for everything, which would read as a lack of privilege.
     if (status < 0 && is_memif)

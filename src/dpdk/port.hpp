@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "dpdk/interface.hpp"
+#include "dpdk/interrupt_gate.hpp"
 #include "dpdk/plan.hpp"
 #include "dpdk/pool.hpp"
 
@@ -30,6 +31,8 @@ public:
     const PortPlan& plan() const noexcept { return plan_; }
     std::uint16_t id() const noexcept { return id_; }
     const Pool& pool() const noexcept { return pool_; }
+    /// To be held around each burst; null unless the driver needs it.
+    InterruptGate* gate() const noexcept { return gate_.get(); }
     TimestampField timestamps() const noexcept { return timestamps_; }
     /// False if ARP and the like are for us to answer.
     bool kernel_answers() const noexcept { return kernel_answers_; }
@@ -55,6 +58,7 @@ private:
     const Log& log_;
     std::uint16_t id_;
     Pool pool_;
+    std::shared_ptr<InterruptGate> gate_;
     TimestampField timestamps_;
     std::optional<std::uint64_t> owner_;
     bool isolated_ = false, started_ = false, has_rules_ = false;

@@ -66,6 +66,7 @@ public:
     bool flush() noexcept {
         if (sent_ == filled_) return true;
         sanitizer::giving({&mbufs_[sent_], filled_ - sent_});
+        const auto held = InterruptGate::hold(port_.gate());
         sent_ += rte_eth_tx_burst(port_.id(), 0, &mbufs_[sent_], filled_ - sent_);
         return sent_ == filled_;
     }
@@ -77,6 +78,7 @@ public:
     std::span<const wire::Frame> receive() noexcept {
         replies_.release();
         if (plan_.rx_queues == 0) return {};
+        const auto held = InterruptGate::hold(port_.gate());
         const unsigned count = rte_eth_rx_burst(port_.id(), 0, replies_.room().data(), burst_size);
         return count ? replies_.view(count, {}) : std::span<const wire::Frame>{};
     }

@@ -116,9 +116,9 @@ class Memif:
         self.folder, self.socket = folder, f"socket=rocerx-{uuid.uuid4().hex},bsize=4352"  # an abstract socket
         self.config = write_pipeline(folder, streams)
 
-    def recv(self, *options):
-        return running(self.folder, *EAL, "--vdev", f"net_memif0,role=server,{self.socket}", "--",
-                       "--config", self.config, "--report", self.folder / "report.json", *options)
+    def recv(self, eal=EAL, **options):
+        return running(self.folder, *eal, "--vdev", f"net_memif0,role=server,{self.socket}", "--",
+                       "--config", self.config, "--report", self.folder / "report.json", **options)
 
     def send(self, *options):
         return running(self.folder, *EAL, "--vdev", f"net_memif0,role=client,{self.socket}", "--",
@@ -155,14 +155,15 @@ def is_connected(recv):
 
 
 def test_memif_peers_may_come_and_go_in_the_middle_of_a_burst(tmp_path):
-    link = Memif(tmp_path, [slots(count=1000, buffers=16)])
-    with link.recv() as recv:
+    """On one CPU, DPDK's interrupt thread takes the CPU from the lcore wherever that is, to unmap the peer's rings."""
+    link, cpu = Memif(tmp_path, [slots(count=1000, buffers=16)]), min(os.sched_getaffinity(0))
+    with link.recv([*EAL[:-1], f"(0-1)@{cpu}"], prefix=["taskset", "-c", str(cpu)]) as recv:
         recv.expect("receiving")
-        for _ in range(10):
+        for number in 5 * [signal.SIGTERM, signal.SIGKILL]:
             with link.send("--acquisitions", 0) as send:
                 wait_for(lambda: is_connected(recv))
                 time.sleep(0.1)
-                assert send.process.poll() is None, send.log.read_text()
+                send.end(number, status=0 if number == signal.SIGTERM else -number)
             wait_for(lambda: not is_connected(recv))
         recv.end()
     assert outcome(tmp_path).report["accepted"] > 0
