@@ -3,7 +3,7 @@ unit_deps = [internal_dep, dependency('gtest', main: true), dependency('gmock'),
 
 # Each folder adds its GoogleTest files to unit_sources; test_units.py runs the result.
 unit_sources = []
-foreach folder : ['kernels', 'pipeline', 'config', 'diagnose', 'dpdk', 'export', 'receiver', 'bench']
+foreach folder : ['kernels', 'pipeline', 'config', 'diagnose', 'dpdk', 'export', 'receiver', 'bench', 'fuzz']
   subdir(folder)
 endforeach
 executable('unit-tests', unit_sources, include_directories: test_includes, dependencies: unit_deps,

@@ -1,1 +1,2 @@
-sources += files('crew.cpp', 'header_memo.cpp', 'pipeline.cpp', 'stream.cpp', 'stream_suspects.cpp', 'suspects.cpp')
+sources += files('crew.cpp', 'dispatcher.cpp', 'header_memo.cpp', 'pipeline.cpp',
+                 'stream.cpp', 'stream_suspects.cpp', 'suspects.cpp')

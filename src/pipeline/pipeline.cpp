@@ -2,9 +2,7 @@
 
 #include <set>
 
-#include "pipeline/directory.hpp"
-#include "pipeline/movers.hpp"
-#include "pipeline/stream.hpp"
+#include "pipeline/dispatcher.hpp"
 
 namespace rocerx::pipeline {
 namespace {
@@ -18,8 +16,12 @@ bool should_stream(const Setup& setup, const StreamBinding& binding) {
            (total > cached_bytes && binding.config->buffer_bytes() >= shortest_buffer);
 }
 
-bool is_data(wire::Operation operation) {
-    return operation == wire::Operation::send || operation == wire::Operation::write;
+std::vector<std::unique_ptr<Stream>> make_streams(const Setup& setup, Context& context) {
+    std::vector<std::unique_ptr<Stream>> streams;
+    streams.reserve(setup.streams.size());
+    for (const StreamBinding& binding : setup.streams)
+        streams.push_back(std::make_unique<Stream>(binding, context, should_stream(setup, binding)));
+    return streams;
 }
 
 }  // namespace
@@ -34,44 +36,22 @@ public:
     void begin_call(Time now) noexcept {
         context.now = now;
         context.replies.clear();
-        handoffs.clear();
+        dispatcher.handoffs.clear();
     }
 
     Context context;
     std::vector<std::unique_ptr<Stream>> streams;
-    std::vector<Handoff> handoffs;
+    Dispatcher dispatcher;
     std::vector<std::atomic<std::uint8_t>> requests;
     std::atomic<bool> any_request{false};
 
 private:
-    void process_directly(std::span<const wire::Frame> burst) noexcept;
-    template <class W>
-    [[gnu::noinline]] const wire::Frame* receive_recalled(const wire::Frame* frame, const wire::Frame* end) noexcept;
-    template <class W>
-    void process_with_crew(std::span<const wire::Frame> burst) noexcept;
-    template <class W>
-    Crew::Job parse_and_forecast(const wire::Frame& frame, std::uint8_t* next) const noexcept;
-    template <class Mover>
-    [[gnu::noinline]] void receive(const wire::Frame& frame, unsigned index, Mover& mover) noexcept;
-    void dispatch_unusual(const wire::Frame& frame, unsigned index, const wire::Packet& packet) noexcept;
-    const Directory::Entry* find_stream(const wire::Packet& packet) const noexcept;
-    void reject(const wire::Frame& frame, Drop reason) noexcept;
     void start() noexcept;
     bool serve_requests() noexcept;
     void announce() noexcept;
 
     Setup setup_;
-    Directory directory_;
-    std::vector<std::pair<IpAddress, std::uint32_t>> groups_;  ///< multicast address and QPN
-    std::set<std::uint16_t> vlans_;                            ///< on which to announce ourselves
-    Crew* crew_ = nullptr;
-    Stream* crewed_ = nullptr;
-    std::array<const HeaderMemo*, max_burst> recalled_{};
-    /// The last packet that was parsed for a stream, as a guess at the next.
-    struct {
-        Stream* stream = nullptr;
-        std::size_t bth_offset = 0;
-    } latest_;
+    std::set<std::uint16_t> vlans_;  ///< on which to announce ourselves
     std::size_t next_request_ = 0;
     bool started_ = false;
     Time next_announcement_ = Time::max();
@@ -79,156 +59,21 @@ private:
 
 Pipeline::Implementation::Implementation(Setup setup)
     : context{setup},
+      streams{make_streams(setup, context)},
+      dispatcher{setup, streams, context},
       requests(setup.streams.size()),
-      setup_{std::move(setup)},
-      directory_{setup_.streams.size() + setup_.foreign.size()} {
-    const auto list = [&](const StreamConfig& config, unsigned owner, Stream* stream) {
-        directory_.add({config.qpn, owner, stream});
-        if (config.multicast_group) groups_.emplace_back(*config.multicast_group, config.qpn);
-        vlans_.insert(config.vlan.value_or(untagged));
-    };
-    for (const StreamBinding& binding : setup_.streams) {
-        streams.push_back(std::make_unique<Stream>(binding, context, should_stream(setup_, binding)));
-        list(*binding.config, 0, streams.back().get());
-        if (binding.crew && !crew_) crew_ = binding.crew, crewed_ = streams.back().get();
-    }
-    for (const ForeignStream& foreign : setup_.foreign) list(*foreign.config, foreign.owner, nullptr);
+      setup_{std::move(setup)} {
+    for (const StreamBinding& own : setup_.streams) vlans_.insert(own.config->vlan.value_or(untagged));
+    for (const ForeignStream& foreign : setup_.foreign) vlans_.insert(foreign.config->vlan.value_or(untagged));
     if (vlans_.empty()) vlans_.insert(untagged);
-    handoffs.reserve(max_burst);
-}
-
-[[gnu::always_inline]] inline const Directory::Entry* Pipeline::Implementation::find_stream(
-    const wire::Packet& packet) const noexcept {
-    if (packet.qpn() != wire::multicast_qpn) [[likely]]
-        return directory_.find(packet.qpn());
-    for (const auto& [group, qpn] : groups_)
-        if (group == packet.destination_ip()) return directory_.find(qpn);
-    return nullptr;
-}
-
-void Pipeline::Implementation::dispatch_unusual(const wire::Frame& frame, unsigned index,
-                                                const wire::Packet& packet) noexcept {
-    using wire::Operation;
-    const Directory::Entry* entry = find_stream(packet);
-    if (entry && !entry->stream) {
-        context.accounts.hold();
-        return handoffs.push_back({index, entry->owner});
-    }
-    Stream* stream = entry ? entry->stream : nullptr;
-    const StreamConfig* config = stream ? &stream->config() : nullptr;
-    const Operation operation = packet.op.operation;
-    DirectMover mover{context.kernel, frame.data};
-    if (stream && operation != Operation::cnp && operation != Operation::response && operation != Operation::unknown)
-        return stream->receive(frame, packet, mover);  // RC owes the request a NAK
-
-    if (!mover.icrc_holds(packet, !config || config->icrc != IcrcPolicy::off))
-        return context.accounts.drop(frame, {.reason = Drop::bad_icrc, .stream = config});
-    if (operation == Operation::cnp && stream && context.is_for_us(packet))
-        placement::count(stream->outlet().counters.cnp_received);
-    if (operation == Operation::cnp || operation == Operation::response || packet.qpn() == wire::cm_qpn)
-        return context.accounts.control(frame, config);
-    const bool for_us = packet.qpn() == wire::multicast_qpn || context.is_for_us(packet);
-    const Drop reason = !for_us ? Drop::wrong_destination : stream ? Drop::wrong_opcode : Drop::unknown_qp;
-    context.accounts.drop(frame, {.reason = reason, .stream = config});
-}
-
-void Pipeline::Implementation::reject(const wire::Frame& frame, Drop reason) noexcept {
-    if (reason == Drop::not_roce && context.neighbours.handle(frame)) return context.accounts.control(frame);
-    context.accounts.drop(frame, {.reason = reason});
-}
-
-template <class Mover>
-void Pipeline::Implementation::receive(const wire::Frame& frame, unsigned index, Mover& mover) noexcept {
-    wire::Packet packet;
-    if (const auto fault = wire::parse(frame, setup_.port.udp_port, packet)) [[unlikely]]
-        return reject(frame, *fault);
-    const Directory::Entry* entry = find_stream(packet);
-    if (entry && entry->stream && is_data(packet.op.operation)) [[likely]] {
-        latest_ = {entry->stream, static_cast<std::size_t>(packet.bth - frame.data)};
-        return entry->stream->receive(frame, packet, mover);
-    }
-    mover.give_up();
-    dispatch_unusual(frame, index, packet);
-}
-
-// The hot loop: frames whose headers their stream recalls, for as long as they come.
-template <class W>
-const wire::Frame* Pipeline::Implementation::receive_recalled(const wire::Frame* frame,
-                                                              const wire::Frame* end) noexcept {
-    const std::size_t bth = latest_.bth_offset;
-    Stream* stream = latest_.stream;
-    for (; frame != end; ++frame) {
-        // The guess of where the BTH lies may reach into a runt's slack.
-        if (frame->size < bth) break;
-        if (streams.size() > 1) {
-            const Directory::Entry* entry = directory_.find(wire::load32(frame->data + bth + 4) & 0xffffff);
-            if (!entry || !entry->stream || !entry->stream->shares_way_with(*stream)) break;
-            stream = entry->stream;
-        }
-        const HeaderMemo* memo = stream->recall<W>(*frame, frame->data[bth]);
-        DirectMover mover{context.kernel, frame[frame + 1 != end].data};
-        if (!memo || !stream->try_fast<W>(*frame, memo->packet(*frame), mover)) break;
-    }
-    return frame;
-}
-
-void Pipeline::Implementation::process_directly(std::span<const wire::Frame> burst) noexcept {
-    const wire::Frame *frame = burst.data(), *const end = frame + burst.size();
-    for (; frame != end; ++frame) {
-        if (latest_.stream)
-            frame = latest_.stream->with_way([&]<class W>(W) { return receive_recalled<W>(frame, end); });
-        if (frame == end) break;
-        DirectMover mover{context.kernel, frame[frame + 1 != end].data};
-        receive(*frame, frame - burst.data(), mover);
-    }
-}
-
-// Destinations are forecast, the crew checks and copies, and then each packet takes its turn as on one lcore.
-template <class W>
-void Pipeline::Implementation::process_with_crew(std::span<const wire::Frame> burst) noexcept {
-    const std::size_t bth = latest_.bth_offset;
-    Stream& stream = *crewed_;
-    stream.outlet().settle();
-    crew_->begin(context.kernel);
-    std::uint8_t* next = nullptr;
-    for (unsigned i = 0; i < burst.size(); ++i) {
-        const wire::Frame& frame = burst[i];
-        const HeaderMemo* memo = frame.size < bth ? nullptr : stream.recall<W>(frame, frame.data[bth]);
-        const Crew::Job job =
-            memo ? stream.forecast<W>(memo->packet(frame), true, next) : parse_and_forecast<W>(frame, next);
-        if (job.to) next = job.to + job.size;
-        recalled_[i] = memo;
-        crew_->add(job);
-    }
-    crew_->finish();
-
-    CrewMover mover{*crew_, context.kernel};
-    for (unsigned i = 0; i < burst.size(); ++i, ++mover.job) {
-        // A memo is never replaced without being cleared first, by a packet that ends the forecast.
-        const HeaderMemo* memo = mover.as_forecast ? recalled_[i] : nullptr;
-        if (!memo || !stream.try_fast<W>(burst[i], memo->packet(burst[i]), mover)) receive(burst[i], i, mover);
-    }
-}
-
-template <class W>
-Crew::Job Pipeline::Implementation::parse_and_forecast(const wire::Frame& frame, std::uint8_t* next) const noexcept {
-    wire::Packet packet;
-    if (wire::parse(frame, setup_.port.udp_port, packet)) return {};
-    const Directory::Entry* entry = find_stream(packet);
-    return entry && entry->stream == crewed_ ? crewed_->forecast<W>(packet, false, next) : Crew::Job{};
 }
 
 void Pipeline::Implementation::process(std::span<const wire::Frame> burst, Time now) noexcept {
-    constexpr std::size_t worth_sharing = 24;
     begin_call(now);
     if (!started_) [[unlikely]]
         start();
     context.accounts.enter(burst.size());
-    if (crew_ && burst.size() >= worth_sharing) {
-        crewed_->with_way([&]<class W>(W) { process_with_crew<W>(burst); });
-    } else {
-        process_directly(burst);
-    }
+    dispatcher.dispatch(burst);
     for (Stream* stream : context.replying) stream->send_reply();
     context.replying.clear();
     context.accounts.publish();
@@ -294,7 +139,7 @@ std::span<const std::span<const std::uint8_t>> Pipeline::replies() const noexcep
     return implementation_->context.replies.frames();
 }
 
-std::span<const Handoff> Pipeline::handoffs() const noexcept { return implementation_->handoffs; }
+std::span<const Handoff> Pipeline::handoffs() const noexcept { return implementation_->dispatcher.handoffs; }
 
 void Pipeline::drop_unprocessed(const wire::Frame& frame, Drop reason) noexcept {
     Accounts& accounts = implementation_->context.accounts;

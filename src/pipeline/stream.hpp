@@ -73,6 +73,22 @@ public:
     }
     bool shares_way_with(const Stream& other) const noexcept { return way_ == other.way_; }
 
+    // Among many streams, each one's state has left the first-level cache by its next packet. These two fetch what
+    // the fast way touches: the stream itself, and one packet later what it points to.
+    [[gnu::always_inline]] void prefetch() const noexcept {
+        const auto fetch = [](const void* begin, std::size_t lines) {
+#pragma GCC unroll 8
+            for (std::size_t i = 0; i < lines; ++i) __builtin_prefetch(static_cast<const char*>(begin) + 64 * i);
+        };
+        fetch(this, 5);
+        fetch(&outlet_, 3);
+        fetch(&placer_, 4);
+    }
+    template <class W>
+    [[gnu::always_inline]] void prefetch_records() const noexcept {
+        placer_as<const typename W::Placer>(placer_).prefetch();
+    }
+
     /// `mover` does the ICRC and the copy, or has had them done:
     ///     bool move(Outlet&, std::uint8_t* to, const Fragment&, bool check)   both; true if the ICRC holds
     ///     bool icrc_holds(const Packet&, bool check)                          for a packet that goes the slow way
@@ -91,10 +107,11 @@ public:
             memo.remember(frame, packet);
     }
 
-    /// The memo of these headers, if there is one. `opcode` is a guess; a wrong one finds none.
+    /// The memo of these headers, if there is one. `bth_offset` is a guess; a wrong one finds none.
     template <class W>
-    [[gnu::always_inline]] const HeaderMemo* recall(const wire::Frame& frame, std::uint8_t opcode) const noexcept {
-        const HeaderMemo& memo = memos_[W::datagram ? 0 : memo_index(wire::opcodes[opcode])];
+    [[gnu::always_inline]] const HeaderMemo* recall(const wire::Frame& frame, std::size_t bth_offset) const noexcept {
+        if (!W::datagram && frame.size < bth_offset) return nullptr;
+        const HeaderMemo& memo = memos_[W::datagram ? 0 : memo_index(wire::opcodes[frame.data[bth_offset]])];
         return memo.matches(frame) ? &memo : nullptr;
     }
 

@@ -38,6 +38,11 @@ public:
 
     std::uint8_t* forecast(const Fragment& fragment, std::uint8_t* next) const noexcept;
 
+    void prefetch() const noexcept {
+        prefetch_head(buffer_);
+        fingerprints_.prefetch(next_psn_.value());
+    }
+
     std::optional<Drop> refusal(const Fragment& fragment) const noexcept;
     std::optional<Drop> place(const Fragment& fragment) noexcept;
     void abandon() noexcept {}

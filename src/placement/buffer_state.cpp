@@ -30,11 +30,11 @@ struct Capacities {
 }  // namespace
 
 BufferState::BufferState(const StreamConfig& config, std::span<std::byte> memory)
-    : contents{memory,
+    : slots{Capacities{config}.slots},
+      contents{memory,
                {.layout = config.layout(), .message_size = config.message_size},
                {},
                resident_list<Message>(Capacities{config}.messages)},
-      slots{Capacities{config}.slots},
       ranges{Capacities{config}.ranges},
       notes{Capacities{config}.notes},
       memory_{memory} {}

@@ -12,7 +12,7 @@ namespace rocerx::placement {
 
 /// A buffer's memory and the record of what is in it. It belongs to one thread at a time: the lcore fills it, the
 /// consumer seals it, and whoever releases it recycles it.
-class BufferState {
+class alignas(64) BufferState {
 public:
     /// Ready to be filled. `memory` has config.buffer_bytes().
     BufferState(const StreamConfig& config, std::span<std::byte> memory);
@@ -31,14 +31,22 @@ public:
     /// The list never grows on an lcore: a buffer closes once this is false.
     bool can_list_message() const noexcept { return contents.messages.size() < contents.messages.capacity(); }
 
+    // What each packet changes shares the first cache lines.
+    SlotSet slots;  ///< what is present, in slots
     BufferContents contents;
-    SlotSet slots;    ///< what is present, in slots
-    RangeSet ranges;  ///< or in a WRITE window
+    RangeSet ranges;  ///< what is present, in a WRITE window
     HoleNotes notes;
 
 private:
     std::span<std::byte> memory_;
 };
+
+/// Fetches what each packet changes; `buffer` may be null or stale.
+inline void prefetch_head(const BufferState* buffer) noexcept {
+    const auto address = reinterpret_cast<std::uintptr_t>(buffer);
+    for (const unsigned line : {0, 64, 128})
+        __builtin_prefetch(reinterpret_cast<const void*>(address + line));  // NOLINT(performance-no-int-to-ptr)
+}
 
 /// Where an lcore gets a stream's empty buffers and leaves the filled ones. Neither call may block on a live lcore.
 class BufferQueue {

@@ -84,6 +84,7 @@ public:
         return entry.tag != tag(key) ? Match::unknown : entry.icrc == icrc ? Match::same : Match::different;
     }
 
+    void prefetch(Key key) const noexcept { __builtin_prefetch(entries_.data() + (key & mask_)); }
     bool knows(Key key) const noexcept { return compare(key, 0) != Match::unknown; }
     void clear() noexcept { salt_ += 0x9e3779b8; }
 

@@ -31,6 +31,11 @@ public:
 
     std::uint8_t* forecast(const Fragment& fragment, std::uint8_t* next) const noexcept;
 
+    void prefetch() const noexcept {
+        __builtin_prefetch(open_.data());
+        fingerprints_.prefetch(next_psn_.value());
+    }
+
     const Keys& keys() const noexcept { return keys_; }
     std::optional<Key> expected() const noexcept { return started_ ? std::optional{next_psn_.value()} : std::nullopt; }
     bool settled() const noexcept { return true; }

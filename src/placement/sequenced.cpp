@@ -155,8 +155,8 @@ const Sequenced::Open* Sequenced::open_buffer(const Fragment& fragment, Position
     early_notes_.hand_over({std::uint64_t(start), std::uint64_t(start + per_buffer_)}, buffer->notes);
 
     const auto later = std::find_if(open_.begin(), open_.end(), [&](const Open& open) { return open.start > start; });
-    const Open* open =
-        &*open_.insert(later, {buffer, start, std::uint64_t(start + per_buffer_ - std::max(start, floor_))});
+    const Open* open = &*open_.insert(later, {buffer, buffer->data(), buffer->slots.words(), start,
+                                              std::uint64_t(start + per_buffer_ - std::max(start, floor_))});
     refresh();
     return open;
 }
@@ -195,7 +195,8 @@ void Sequenced::retire() noexcept {
 }
 
 void Sequenced::deliver_oldest(CloseReason reason) noexcept {
-    const auto [buffer, start, wanted] = open_.front();
+    BufferState* const buffer = open_.front().buffer;
+    const Position start = open_.front().start;
     open_.erase(open_.begin());
     if (start < timeline_.run().start) reason = CloseReason::restart;
     skip_to(start);

@@ -45,6 +45,12 @@ public:
         return ahead >= 0 && ahead < fast_.end - run.head ? address(newest_, run.head + ahead) : nullptr;
     }
 
+    void prefetch() const noexcept {
+        prefetch_head(newest_.buffer);
+        if (newest_.slots) __builtin_prefetch(newest_.slots + (timeline_.run().head - newest_.start) / 64);
+        fingerprints_.prefetch(timeline_.run().key);
+    }
+
     const Keys& keys() const noexcept { return timeline_.keys(); }
     std::optional<Key> expected() const noexcept;
     bool settled() const noexcept { return timeline_.settled(); }
@@ -65,6 +71,8 @@ public:
 private:
     struct Open {
         BufferState* buffer = nullptr;
+        std::uint8_t* data = nullptr;  ///< the buffer's, as is `slots`; here they cost no cache miss
+        const std::uint64_t* slots = nullptr;
         Position start = 0;
         std::uint64_t wanted = 0;  ///< slots that can still be filled: not those delivered before a timeout or flush
     };
@@ -78,7 +86,7 @@ private:
     };
 
     std::uint8_t* address(const Open& open, Position position) const noexcept {
-        return open.buffer->data() + (position - open.start) * message_size_;
+        return open.data + (position - open.start) * message_size_;
     }
 
     [[gnu::always_inline]] void follow(const Fragment& fragment, Position position, Key key) noexcept {

@@ -30,7 +30,8 @@ void against_baselines(benchmark::State& state, const Workload& workload) {
         state.SetIterationTime(seconds);
         turns.add("rocerx", seconds);
         const auto time = [&](const char* name, auto baseline) {
-            turns.add(name, time_rings(plain_ring, [&](auto frames) { return seconds_for([&] { baseline(frames); }); }));
+            turns.add(name,
+                      time_rings(plain_ring, [&](auto frames) { return seconds_for([&] { baseline(frames); }); }));
         };
         time("copy", [&](auto frames) { baselines.copy(frames); });
         time("ceiling", [&](auto frames) { baselines.ceiling(frames); });

@@ -163,8 +163,7 @@ class Reliable : public testing::TestWithParam<Kind> {};
 TEST_P(Reliable, EveryMessageIsDeliveredOnceAndInOrder) {
     for_any_scenario({GetParam(), Transport::rc}, [](Scenario& scenario) {
         const bool streaming = scenario.chance(50);
-        const unsigned helpers = scenario.pick({0, 0, 1});
-        RC_LOG() << "streaming " << streaming << ", helpers " << helpers << "\n";
+        const auto helpers = scenario.chance(30) ? std::optional{1U} : std::nullopt;
         Rig rig{scenario.config, {.copy_with_kernel = streaming}, helpers};
         send_reliably(scenario, rig);
         check_buffers(rig, scenario);

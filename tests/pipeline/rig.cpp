@@ -133,7 +133,8 @@ bool Delivered::operator==(const Delivered& other) const {
            info.aligned == other.info.aligned && info.closed == other.info.closed;
 }
 
-Rig::Rig(StreamConfig stream, pipeline::Setup setup, unsigned helpers) : config{std::move(stream)}, source{config} {
+Rig::Rig(StreamConfig stream, pipeline::Setup setup, std::optional<unsigned> helpers)
+    : config{std::move(stream)}, source{config} {
     for (unsigned i = 0; i < config.buffers; ++i) {
         auto& memory = memory_.emplace_back(config.buffer_bytes() + 2 * guard, stale);
         free_.push_back(&states_.emplace_back(config, std::span{memory}.subspan(guard, config.buffer_bytes())));
@@ -141,7 +142,7 @@ Rig::Rig(StreamConfig stream, pipeline::Setup setup, unsigned helpers) : config{
     if (helpers) crew_ = std::make_unique<pipeline::Crew>();
     setup.streams = {{&config, this, crew_.get()}};
     pipeline_ = std::make_unique<pipeline::Pipeline>(std::move(setup));
-    for (unsigned i = 0; i < helpers; ++i)
+    for (unsigned i = 0; i < helpers.value_or(0); ++i)
         helpers_.emplace_back([this](const std::stop_token& stop) {
             while (!stop.stop_requested())
                 if (!crew_->help()) std::this_thread::yield();

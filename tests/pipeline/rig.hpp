@@ -64,8 +64,8 @@ struct Answer {
 
 class Rig : placement::BufferQueue {
 public:
-    /// With `helpers`, threads share the ICRC and the copy.
-    explicit Rig(StreamConfig stream, pipeline::Setup setup = {}, unsigned helpers = 0);
+    /// With `helpers`, a crew of that many threads shares the ICRC and the copy.
+    explicit Rig(StreamConfig stream, pipeline::Setup setup = {}, std::optional<unsigned> helpers = {});
     ~Rig() override;
 
     void feed(const Frames& frames, std::size_t burst = 32);
