@@ -1,8 +1,9 @@
 project('rocerx', 'cpp', version: '0.1.0', meson_version: '>=0.61',
         default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'])
 
-# Designated initialisers leave members at their defaults on purpose.
-add_project_arguments('-Wno-missing-field-initializers', '-DROCERX_VERSION="@0@"'.format(meson.project_version()),
+# Designated initialisers leave members at their defaults on purpose, and nobody replaces our functions at link time.
+add_project_arguments('-Wno-missing-field-initializers', '-fno-semantic-interposition',
+                      '-DROCERX_VERSION="@0@"'.format(meson.project_version()),
                       language: 'cpp')
 
 if meson.is_subproject() and get_option('optimization') in ['0', 'g']

@@ -38,8 +38,11 @@ public:
         if (tap_all_) tap_->observe(frame, {.outcome = Outcome::control, .stream = stream});
     }
 
-    void drop(const wire::Frame& frame, Verdict verdict) noexcept {
-        verdict.outcome = Outcome::dropped;
+    void drop(const wire::Frame& frame, Drop reason, const StreamConfig* stream = nullptr) noexcept {
+        ++ledger_[reason];
+        if (tap_) tap_->observe(frame, {Outcome::dropped, reason, stream});
+    }
+    void drop(const wire::Frame& frame, const Verdict& verdict) noexcept {
         ++ledger_[verdict.reason];
         if (tap_) tap_->observe(frame, verdict);
     }

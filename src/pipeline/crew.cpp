@@ -2,8 +2,6 @@
 
 namespace rocerx::pipeline {
 
-bool Crew::help(unsigned /*index*/) noexcept { return do_one_run(); }
-
 void Crew::begin(const kernels::Kernel& kernel) noexcept {
     kernel_ = &kernel;
     first_run_ = offered_.load(std::memory_order_relaxed);
@@ -12,10 +10,10 @@ void Crew::begin(const kernels::Kernel& kernel) noexcept {
 
 void Crew::finish() noexcept {
     while (added_ % run_length) add({});
-    while (done_.load(std::memory_order_acquire) != offered_.load(std::memory_order_relaxed)) do_one_run();
+    while (done_.load(std::memory_order_acquire) != offered_.load(std::memory_order_relaxed)) help();
 }
 
-bool Crew::do_one_run() noexcept {
+bool Crew::help() noexcept {
     std::uint64_t run = claimed_.load(std::memory_order_relaxed);
     if (run >= offered_.load(std::memory_order_acquire)) return false;
     if (!claimed_.compare_exchange_strong(run, run + 1, std::memory_order_relaxed)) return true;

@@ -20,11 +20,8 @@ public:
         std::uint32_t size = 0;
     };
 
-    Crew() = default;
-    explicit Crew(unsigned /*helpers*/) {}
-
     /// Does some of the waiting work; false if there was none. Each helper calls it in a loop.
-    bool help(unsigned index = 0) noexcept;
+    bool help() noexcept;
 
     // The rest is for the pipeline's thread: begin(), add() each job, finish(), then read the results.
     void begin(const kernels::Kernel& kernel) noexcept;
@@ -41,8 +38,6 @@ public:
 private:
     /// Jobs are handed out in runs, so that each lcore streams whole cache lines. Their results fill one line.
     static constexpr std::size_t run_length = 16;
-
-    bool do_one_run() noexcept;
 
     std::size_t added_ = 0;
     // Runs are numbered on through all bursts, so that a helper that slept through some cannot claim a stale one.

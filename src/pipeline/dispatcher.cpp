@@ -52,19 +52,19 @@ void Dispatcher::receive_unusual(const wire::Frame& frame, unsigned index, const
         return stream->receive(frame, packet, mover);  // RC owes the request a NAK
 
     if (!mover.icrc_holds(packet, !config || config->icrc != IcrcPolicy::off))
-        return context_.accounts.drop(frame, {.reason = Drop::bad_icrc, .stream = config});
+        return context_.accounts.drop(frame, Drop::bad_icrc, config);
     if (operation == Operation::cnp && stream && context_.is_for_us(packet))
         placement::count(stream->outlet().counters.cnp_received);
     if (operation == Operation::cnp || operation == Operation::response || packet.qpn() == wire::cm_qpn)
         return context_.accounts.control(frame, config);
     const bool for_us = packet.qpn() == wire::multicast_qpn || context_.is_for_us(packet);
     const Drop reason = !for_us ? Drop::wrong_destination : stream ? Drop::wrong_opcode : Drop::unknown_qp;
-    context_.accounts.drop(frame, {.reason = reason, .stream = config});
+    context_.accounts.drop(frame, reason, config);
 }
 
 void Dispatcher::reject(const wire::Frame& frame, Drop reason) noexcept {
     if (reason == Drop::not_roce && context_.neighbours.handle(frame)) return context_.accounts.control(frame);
-    context_.accounts.drop(frame, {.reason = reason});
+    context_.accounts.drop(frame, reason);
 }
 
 template <class Mover>

@@ -20,6 +20,8 @@ struct DirectMover {
     }
 
     bool icrc_holds(const wire::Packet& packet, bool check = true) const noexcept {
+        // As the fast way does, on the guess that the next frame is as long.
+        for (std::uint32_t at = 0; at < packet.covered_size + 64; at += 64) __builtin_prefetch(next_frame + at);
         return !check || kernel.icrc(packet.covered()) == packet.icrc();
     }
 

@@ -144,7 +144,7 @@ std::span<const Handoff> Pipeline::handoffs() const noexcept { return implementa
 void Pipeline::drop_unprocessed(const wire::Frame& frame, Drop reason) noexcept {
     Accounts& accounts = implementation_->context.accounts;
     accounts.enter(1);
-    accounts.drop(frame, {.reason = reason});
+    accounts.drop(frame, reason);
     accounts.publish();
 }
 

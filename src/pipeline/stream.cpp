@@ -66,7 +66,7 @@ void Stream::receive_slowly(const wire::Frame& frame, const wire::Packet& packet
         leave_fast_way();
         if (!screened && !reliable_ && (!packet.op.first || !assembly_.check(packet)))
             if_ordered([&](auto& placer) { placer.note_corrupt(packet, assembly_.claimed_address(packet)); });
-        return drop(frame, packet, Drop::bad_icrc);
+        return context_.accounts.drop(frame, Drop::bad_icrc, &config_);
     }
     if (screened) return drop(frame, packet, *screened);
 
@@ -136,7 +136,7 @@ void Stream::abandon() noexcept {
 }
 
 void Stream::drop(const wire::Frame& frame, const wire::Packet& packet, Drop reason) noexcept {
-    Verdict verdict{.reason = reason, .stream = &config_};
+    Verdict verdict{Outcome::dropped, reason, &config_};
     if (reason == Drop::wrong_source || reason == Drop::wrong_vlan) verdict.expected_sender = filter_.sender();
     if (reason == Drop::duplicate || reason == Drop::late || reason == Drop::out_of_sequence) {
         if (reliable_) {
