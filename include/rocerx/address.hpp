@@ -20,7 +20,7 @@ struct IpAddress {
     bool is_v4() const noexcept;
     bool is_multicast() const noexcept;
     std::string to_string() const;
-    auto operator<=>(const IpAddress&) const = default;
+    auto operator<=>(const IpAddress&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's
 };
 
 /// The VLAN of a frame that has no tag, or only a priority tag.
