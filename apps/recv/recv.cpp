@@ -47,7 +47,7 @@ private:
 
 Config load(const Options& options) {
     if (!options.config.empty()) return load_config(options.config);
-    return {.ports = {{.name = "port", .udp_port = options.udp_port}}};
+    return {.ports = {{.udp_port = options.udp_port}}};
 }
 
 void check_host(Config config, const Arguments& arguments, const Log& log) {

@@ -9,6 +9,7 @@
 #include <rocerx/eal.hpp>
 #include <rocerx/error.hpp>
 
+#include "dpdk/compat.hpp"
 #include "dpdk/eal_arguments.hpp"
 
 namespace rocerx {
@@ -61,6 +62,15 @@ const char* const* end_of_eal_options(int argc, const char* const* argv) {
     return std::find(argv + std::min(argc, 1), argv + argc, std::string_view{"--"});
 }
 
+bool has_memif_port() noexcept {
+    std::uint16_t id = 0;
+    RTE_ETH_FOREACH_DEV(id) {
+        rte_eth_dev_info info{};
+        if (rte_eth_dev_info_get(id, &info) == 0 && std::string_view{info.driver_name} == "net_memif") return true;
+    }
+    return false;
+}
+
 }  // namespace
 
 Eal::Eal(const Config& config, const std::vector<std::string>& arguments) {
@@ -88,6 +98,15 @@ Eal::Eal(const Config& config, int argc, const char* const* argv)
     if (const auto* end = end_of_eal_options(argc, argv); end != argv + argc) remaining_.assign(end + 1, argv + argc);
 }
 
-Eal::~Eal() { rte_eal_cleanup(); }
+// memif leaves an interrupt source behind in the EAL's memory. The cleanup unmaps that memory while the interrupt
+// thread may still read it, so with such a port the rest is left to the end of the process.
+Eal::~Eal() {
+    if (!has_memif_port()) {
+        rte_eal_cleanup();
+        return;
+    }
+    std::uint16_t id = 0;
+    RTE_ETH_FOREACH_DEV(id) rte_eth_dev_close(id);
+}
 
 }  // namespace rocerx
