@@ -55,7 +55,7 @@ struct Rates {
 
     std::string overall() const {
         const auto frames = now.statistics.ledger.frames - before.statistics.ledger.frames;
-        const auto text = fmt::format("{:.0f} s: {:.3f} Mpps", now.elapsed.count(), frames / seconds() / 1e6);
+        auto text = fmt::format("{:.0f} s: {:.3f} Mpps", now.elapsed.count(), frames / seconds() / 1e6);
         if (listens(now.statistics)) return text;
         const auto bytes = total(now.statistics).bytes - total(before.statistics).bytes;
         return fmt::format("{}, {:.3f} Gb/s of payload", text, gigabits(bytes));

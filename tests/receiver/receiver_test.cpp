@@ -116,9 +116,9 @@ TEST_F(ReceiverOverCapture, SeveralConsumersGetEachBufferOnce) {
     Receiver receiver{{.streams = {stream_config()}}, capture(8000)};
     std::vector<std::atomic<int>> seen(2000);
     {
-        std::vector<std::jthread> consumers;
-        for (int i = 0; i < 4; ++i)
-            consumers.emplace_back([&] {
+        std::array<std::jthread, 4> consumers;
+        for (auto& consumer : consumers)
+            consumer = std::jthread([&] {
                 for (const auto& buffer : receiver.stream("a")) seen.at(buffer.info().sequence) += is_right(buffer);
             });
         receiver.start();

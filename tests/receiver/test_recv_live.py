@@ -161,8 +161,8 @@ def test_memif_peers_may_come_and_go_in_the_middle_of_a_burst(tmp_path):
         recv.expect("receiving")
         for number in 5 * [signal.SIGTERM, signal.SIGKILL]:
             with link.send("--acquisitions", 0) as send:
-                wait_for(lambda: is_connected(recv))
-                time.sleep(0.1)
+                wait_for(lambda: is_connected(recv) and buffers_seen(recv))
+                time.sleep(0.2)
                 send.end(number, status=0 if number == signal.SIGTERM else -number)
             wait_for(lambda: not is_connected(recv))
         recv.end()
