@@ -5,12 +5,17 @@ namespace rocerx::pipeline {
 void Crew::begin(const kernels::Kernel& kernel) noexcept {
     kernel_ = &kernel;
     first_run_ = offered_.load(std::memory_order_relaxed);
-    added_ = 0;
+    added_ = known_done_ = 0;
 }
 
-void Crew::finish() noexcept {
+void Crew::end() noexcept {
     while (added_ % run_length) add({});
-    while (done_.load(std::memory_order_acquire) != offered_.load(std::memory_order_relaxed)) help();
+}
+
+void Crew::await_next_run() noexcept {
+    const std::size_t run = known_done_ / run_length;
+    while (results_[run].done.load(std::memory_order_acquire) != first_run_ + run + 1) help();
+    known_done_ += run_length;
 }
 
 bool Crew::help() noexcept {
@@ -18,18 +23,25 @@ bool Crew::help() noexcept {
     if (run >= offered_.load(std::memory_order_acquire)) return false;
     if (!claimed_.compare_exchange_strong(run, run + 1, std::memory_order_relaxed)) return true;
 
+    const kernels::Kernel& kernel = *kernel_;
+    const Job* const jobs = &jobs_[(run - first_run_) * run_length];
+    Results& results = results_[run - first_run_];
+    // These lines are in the other lcore's cache. Results wait here, since a store that misses holds up the rest.
+    for (std::size_t i = 0; i < run_length; ++i) __builtin_prefetch(jobs[i].covered.ip);
+    std::array<std::uint32_t, run_length> icrcs{};
     kernels::Carry carry;
-    const std::size_t first = (run - first_run_) * run_length, end = first + run_length;
-    for (std::size_t i = first; i < end; ++i) {
-        const Job& job = jobs_[i];
+    for (std::size_t i = 0; i < run_length; ++i) {
+        const Job& job = jobs[i];
         if (!job.covered.ip) continue;
-        const std::uint8_t* next = i + 1 < end && jobs_[i + 1].covered.ip ? jobs_[i + 1].covered.ip : job.covered.ip;
-        icrcs_[i] = job.to ? kernel_->icrc_and_copy(job.covered, job.to, job.from, job.size, carry, next)
-                           : kernel_->icrc(job.covered);
+        const std::uint8_t* next =
+            i + 2 < run_length && jobs[i + 2].covered.ip ? jobs[i + 2].covered.ip : job.covered.ip;
+        icrcs[i] = job.to ? kernel.icrc_and_copy(job.covered, job.to, job.from, job.size, carry, next)
+                          : kernel.icrc(job.covered);
     }
     kernels::flush(carry);
+    results.icrcs = icrcs;
     kernels::fence();
-    done_.fetch_add(1, std::memory_order_release);
+    results.done.store(run + 1, std::memory_order_release);
     return true;
 }
 

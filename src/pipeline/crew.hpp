@@ -23,7 +23,7 @@ public:
     /// Does some of the waiting work; false if there was none. Each helper calls it in a loop.
     bool help() noexcept;
 
-    // The rest is for the pipeline's thread: begin(), add() each job, finish(), then read the results.
+    // The rest is for the pipeline's thread: begin(), add() each job, end(), and await() each before it is read.
     void begin(const kernels::Kernel& kernel) noexcept;
     [[gnu::always_inline]] void add(const Job& job) noexcept {
         Job& slot = jobs_[added_++];
@@ -31,23 +31,36 @@ public:
         slot.to = job.to, slot.from = job.from, slot.size = job.size;
         if (added_ % run_length == 0) offered_.store(first_run_ + added_ / run_length, std::memory_order_release);
     }
-    void finish() noexcept;
+    void end() noexcept;
+    /// Lends a hand until the jobs up to `index` are done.
+    void await(std::size_t index) noexcept {
+        while (index >= known_done_) await_next_run();
+    }
+    void await_all() noexcept { await(added_ - 1); }
     const Job& job(std::size_t index) const noexcept { return jobs_[index]; }
-    std::uint32_t icrc(std::size_t index) const noexcept { return icrcs_[index]; }
+    std::uint32_t icrc(std::size_t index) const noexcept {
+        return results_[index / run_length].icrcs[index % run_length];
+    }
 
 private:
-    /// Jobs are handed out in runs, so that each lcore streams whole cache lines. Their results fill one line.
-    static constexpr std::size_t run_length = 16;
+    /// Jobs are handed out in runs, so that each lcore streams whole cache lines and seldom waits for a fence.
+    static constexpr std::size_t run_length = 32;
 
-    std::size_t added_ = 0;
+    struct alignas(64) Results {
+        std::atomic<std::uint64_t> done{0};  ///< the run's number plus one
+        std::array<std::uint32_t, run_length> icrcs{};
+    };
+
+    void await_next_run() noexcept;
+
+    std::size_t added_ = 0, known_done_ = 0;
     // Runs are numbered on through all bursts, so that a helper that slept through some cannot claim a stale one.
     alignas(64) const kernels::Kernel* kernel_ = nullptr;
     std::uint64_t first_run_ = 0;
     std::atomic<std::uint64_t> offered_{0};
     alignas(64) std::atomic<std::uint64_t> claimed_{0};
-    alignas(64) std::atomic<std::uint64_t> done_{0};
     alignas(64) std::array<Job, max_burst> jobs_{};
-    alignas(64) std::array<std::uint32_t, max_burst> icrcs_{};
+    std::array<Results, max_burst / run_length> results_;
 };
 
 }  // namespace rocerx::pipeline

@@ -5,6 +5,8 @@
 namespace rocerx::pipeline {
 namespace {
 
+static_assert(max_burst <= placement::max_forecasts);
+
 bool is_data(wire::Operation operation) {
     return operation == wire::Operation::send || operation == wire::Operation::write;
 }
@@ -146,10 +148,11 @@ void Dispatcher::dispatch_with_crew(Frames burst) noexcept {
         recalled_[i] = memo;
         crew_->add(job);
     }
-    crew_->finish();
+    crew_->end();
 
     CrewMover mover{*crew_, context_.kernel};
     for (unsigned i = 0; i < burst.size(); ++i, ++mover.job) {
+        crew_->await(i);
         // A memo is never replaced without being cleared first, by a packet that ends the forecast.
         const HeaderMemo* memo = mover.as_forecast ? recalled_[i] : nullptr;
         if (!memo || !stream.try_fast<W>(burst[i], memo->packet(burst[i]), mover)) receive(burst[i], i, mover);

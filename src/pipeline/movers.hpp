@@ -30,7 +30,7 @@ struct DirectMover {
 
 /// Uses what a crew has done ahead. Its copies count until anything happens that the forecast did not foresee.
 struct CrewMover {
-    const Crew& crew;
+    Crew& crew;
     const kernels::Kernel& kernel;
     std::size_t job = 0;
     bool as_forecast = true;
@@ -48,7 +48,7 @@ struct CrewMover {
             return true;
         }
         // The crew's copies lie in rising order, so one below those already used overwrites none of the rest.
-        as_forecast &= !done.to && to + fragment.size <= used_end;
+        if (done.to || to + fragment.size > used_end) give_up();
         outlet.copy(to, fragment.data, fragment.size);
         return true;
     }
@@ -59,8 +59,12 @@ struct CrewMover {
         return !check || crew.icrc(job) == packet.icrc();
     }
 
-    /// For a packet that is passed on without this mover.
-    void give_up() noexcept { as_forecast &= !crew.job(job).covered.ip; }
+    /// Before a packet of the crew's stream does anything unforeseen.
+    void give_up() noexcept {
+        if (!crew.job(job).covered.ip) return;
+        crew.await_all();
+        as_forecast = false;
+    }
 
 private:
     /// For the packets of other streams.

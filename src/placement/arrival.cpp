@@ -16,7 +16,8 @@ Arrival::Arrival(const StreamConfig& config, Outlet& outlet)
       config_{config} {}
 
 std::uint8_t* Arrival::forecast(const Fragment& fragment, std::uint8_t* next) const noexcept {
-    if (!buffer_) return nullptr;
+    // A full list would close the buffer while later packets of the burst are still being copied into it.
+    if (!buffer_ || (packed_ && buffer_->listable_messages() < max_forecasts)) return nullptr;
     if (!next) return locate(fragment).to;
     return next + fragment.size <= buffer_->data() + size_ ? next : nullptr;
 }

@@ -29,7 +29,8 @@ public:
     std::uint8_t* data() const noexcept { return reinterpret_cast<std::uint8_t*>(memory_.data()); }
     BufferInfo& info() noexcept { return contents.info; }
     /// The list never grows on an lcore: a buffer closes once this is false.
-    bool can_list_message() const noexcept { return contents.messages.size() < contents.messages.capacity(); }
+    bool can_list_message() const noexcept { return listable_messages() > 0; }
+    std::size_t listable_messages() const noexcept { return contents.messages.capacity() - contents.messages.size(); }
 
     // What each packet changes shares the first cache lines.
     SlotSet slots;  ///< what is present, in slots

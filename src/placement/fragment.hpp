@@ -25,6 +25,9 @@ struct Target {
     std::uint64_t key = 0;
 };
 
+/// The most fragments whose places are forecast before the first of them is committed.
+inline constexpr std::size_t max_forecasts = 256;
+
 /// Whether a message's first packet can be taken at its word.
 enum class Suspicion : std::uint8_t {
     none,
