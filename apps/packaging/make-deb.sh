@@ -22,6 +22,7 @@ fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 stage=$work/debian/rocerx
+mkdir -p "$stage/DEBIAN" "$output"
 meson install -C "$build" --no-rebuild --quiet --destdir "$stage"
 mapfile -t binaries < <(find "$stage" -type f \( -path '*/bin/rocerx' -o -name '*.so' \))
 strip --strip-unneeded "${binaries[@]}"
@@ -37,7 +38,6 @@ depends=$(cd "$work" && dpkg-shlibdeps -O --ignore-missing-info --warnings=0 "${
 owner() { dpkg-query -S "$(readlink -f "$(pkg-config --variable pcfiledir "$1")/$1.pc")" 2>/dev/null | cut -d: -f1 || true; }
 recommends=$(pkg-config --print-requires "$pc" | while read -r module _; do owner "$module"; done | sort -u | paste -sd,)
 
-mkdir -p "$stage/DEBIAN" "$output"
 cat >"$stage/DEBIAN/control" <<END
 Package: rocerx
 Version: $version

@@ -5,7 +5,7 @@ if not meson.is_subproject()
   install_subdir(root / 'include/rocerx', install_dir: get_option('includedir'))
   install_subdir(root / 'config', install_dir: data / 'pipelines', strip_directory: true)
   install_subdir(root / 'apps/examples', install_dir: data)
-  install_subdir(root / 'docs', install_dir: get_option('datadir') / 'doc/rocerx')
+  install_subdir(root / 'docs', install_dir: get_option('datadir') / 'doc/rocerx', strip_directory: true)
 
   # Requiring libdpdk, instead of copying its flags, lets `pkg-config --static` keep its drivers by whole-archive.
   required = [dpdk_dep]

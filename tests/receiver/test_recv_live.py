@@ -135,11 +135,11 @@ def test_reception_goes_on_after_a_memif_peer_ends(tmp_path, number):
     link = Memif(tmp_path, [slots(count=1000, buffers=16)])
     with link.recv() as recv:
         recv.expect("receiving")
-        for turn in (1, 2):
+        for returning in (False, True):
             before = buffers_seen(recv)
             with link.send("--acquisitions", 0) as send:
                 wait_for(lambda: buffers_seen(recv) > before + 16)
-                recv.expect("link is up")
+                recv.expect("link is up" if returning else "Mpps")
                 send.process.send_signal(number)
                 send.process.wait(60)
             recv.expect("link is down")
