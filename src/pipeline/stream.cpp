@@ -9,7 +9,7 @@ using placement::count;
 using placement::Silence;
 
 constexpr Time linger = 10ms;
-/// An RC sender may stall within a message whose first part is acknowledged; closing the buffer would lose that.
+/// Longer than an RC sender waits before it sends again. Until then, a partly acknowledged message stays open.
 constexpr Time rc_patience = 10s;
 
 }  // namespace
@@ -71,17 +71,17 @@ void Stream::receive_slowly(const wire::Frame& frame, const wire::Packet& packet
     if (screened) return drop(frame, packet, *screened);
 
     leave_fast_way();
-    last_heard_ = context_.now;
     if (packet.ecn_marked()) note_congestion(frame, packet);
-    if (!armed_) arm();
     const bool placed =
         reliable_ ? receive_reliable(frame, packet, !icrc_holds) : receive_unreliable(frame, packet, !icrc_holds);
+    if (!armed_ && last_heard_ == context_.now) arm();
     if (flush_after_message_ && !assembly_.is_open()) close(CloseReason::flush);
     const bool settled = std::visit([](const auto& placer) { return placer.settled(); }, placer_);
     if (placed && settled && suspects_.empty() && !flush_after_message_) flow_.remember(packet);
 }
 
 bool Stream::receive_reliable(const wire::Frame& frame, const wire::Packet& packet, bool flagged) noexcept {
+    if (context_.now - std::exchange(last_heard_, context_.now) >= rc_patience) responder_.note_long_silence();
     auto [refused, restarted] = responder_.check(packet);
     if (restarted) abandon();
     if (!refused) {
@@ -99,6 +99,8 @@ bool Stream::receive_reliable(const wire::Frame& frame, const wire::Packet& pack
 bool Stream::receive_unreliable(const wire::Frame& frame, const wire::Packet& packet, bool flagged) noexcept {
     if (set_aside(frame, packet, flagged)) return false;
     auto refused = check_unreliable(packet);
+    // Packets that are of no use must not keep a buffer from timing out; the rest of a broken message is no pause.
+    if (!refused || (refused == Drop::out_of_sequence && !packet.op.first)) last_heard_ = context_.now;
     if (!refused) refused = place(frame, packet, flagged);
     if (refused) drop(frame, packet, *refused);
     return !refused;
@@ -199,7 +201,7 @@ void Stream::tick() noexcept {
 
 void Stream::note(Silence silence) noexcept {
     leave_fast_way();
-    settle_suspects(silence == Silence::linger);
+    settle_suspects(silence != Silence::linger);
     if (silence != Silence::linger && held_) abandon();
     if (silence == Silence::timeout) responder_.note_silence();
     std::visit([&](auto& placer) { placer.note(silence); }, placer_);
@@ -208,7 +210,7 @@ void Stream::note(Silence silence) noexcept {
 void Stream::close(CloseReason reason) noexcept {
     leave_fast_way();
     flush_after_message_ = false;
-    settle_suspects(false);
+    settle_suspects(true);
     if (held_) abandon();
     std::visit([&](auto& placer) { placer.close(reason); }, placer_);
 }

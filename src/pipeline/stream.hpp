@@ -232,7 +232,7 @@ private:
     void add_suspect(const Suspect& suspect) noexcept;
     void confirm(placement::Key key, Sender sender) noexcept;
     void age_suspects(const wire::Packet& ordinary) noexcept;
-    void settle_suspects(bool only_at_start) noexcept;
+    void settle_suspects(bool final) noexcept;
     template <class Choose>
     void release(Choose chosen) noexcept;
 

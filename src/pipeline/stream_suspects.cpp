@@ -19,26 +19,34 @@ void Stream::release(Choose chosen) noexcept {
 
 bool Stream::set_aside(const wire::Frame& frame, const wire::Packet& packet, bool flagged) noexcept {
     if (!packet.op.first) {
-        const Suspect* before = assembly_.continues(packet) ? nullptr : suspects_.find_before(packet);
+        const Suspect* before = suspects_.find_before(packet);
         if (before) add_suspect({frame, packet, before->key, before->suspicion, flagged});
         return before;
     }
-    if (assembly_.check(packet)) return false;
+    if (assembly_.check(packet) || assembly_.repeats(packet)) return false;
     Suspect suspect{frame, packet, 0, Suspicion::none, flagged};
+    if_ordered([&](auto& placer) { suspect.key = placer.keys().of(packet); });
+    if (const Suspect* twin = suspects_.find(suspect.key, packet.sender())) {
+        if (twin->packet.icrc() == packet.icrc()) return drop(frame, packet, Drop::duplicate), true;
+        settle_suspects(true);  // the sender has come round again, so they are all there is of their acquisition
+    }
     if_ordered([&](auto& placer) {
-        suspect.key = placer.keys().of(packet);
         const bool near_others = !suspects_.empty() && suspects_.around(suspect.key, packet.sender()).size > 0;
         suspect.suspicion = placer.suspect(assembly_.fragment(packet, {}), near_others);
     });
+    // A sender that began again within the window soon catches up with where it had been.
+    if (suspect.suspicion == Suspicion::none && suspects_.lead_up_to(suspect.key, packet.sender()))
+        suspect.suspicion = Suspicion::doubtful;
     if (suspect.suspicion == Suspicion::none) {
         if (!suspects_.empty()) age_suspects(packet);
         return false;
     }
-    if (suspects_.find(suspect.key, packet.sender())) {
-        drop(frame, packet, Drop::duplicate);
-    } else {
-        add_suspect(suspect);
-    }
+    // What came before the first sign of a restart, and yet lies beyond it, is of the run so far.
+    if (suspect.suspicion == Suspicion::conflict && !suspects_.around(suspect.key, packet.sender()).conflicts)
+        release([&](const Suspect& held) {
+            return held.suspicion == Suspicion::doubtful && suspects_.lies_beyond(held, suspect.key);
+        });
+    add_suspect(suspect);
     return true;
 }
 
@@ -47,6 +55,7 @@ void Stream::add_suspect(const Suspect& suspect) noexcept {
     Suspect timed = suspect;
     timed.frame.time = time_of(suspect.frame);
     suspects_.add(timed);
+    last_heard_ = context_.now;
     context_.accounts.hold();
     const Sender sender = suspect.packet.sender();
     if (suspects_.confirms(suspects_.around(suspect.key, sender))) confirm(suspect.key, sender);
@@ -71,20 +80,17 @@ void Stream::age_suspects(const wire::Packet& ordinary) noexcept {
     });
 }
 
-// No more evidence is coming, so less has to do.
-void Stream::settle_suspects(bool only_at_start) noexcept {
+// No more evidence is coming, so less has to do. Unless that is `final`, a lone conflict may wait for a slow sender.
+void Stream::settle_suspects(bool final) noexcept {
     if (suspects_.empty()) return;
     const Key key = suspects_.all().back().key;
     const Sender sender = suspects_.all().back().packet.sender();
     const Group group = suspects_.around(key, sender);
     const bool overtaken = suspects_.all().back().age > 0;
-    bool waits = only_at_start, believed = false;
-    if_ordered([&](auto& placer) {
-        waits &= !placer.is_waiting_for_start();
-        believed = group.conflicts && !overtaken && (group.size > 1 || placer.accepts_lone(key));
-    });
-    if (waits) return;
-    believed ? confirm(key, sender) : release([](const Suspect&) { return true; });
+    bool believed = group.size > 1;
+    if_ordered([&](auto& placer) { believed |= final ? placer.accepts_lone(key) : placer.is_waiting_for_start(); });
+    if (believed && group.conflicts && !overtaken) return confirm(key, sender);
+    if (final || !group.conflicts) release([](const Suspect&) { return true; });
 }
 
 }  // namespace rocerx::pipeline

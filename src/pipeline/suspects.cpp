@@ -33,6 +33,12 @@ Group Suspects::around(Key key, const Sender& sender) const noexcept {
     return group;
 }
 
+bool Suspects::lead_up_to(Key key, const Sender& sender) const noexcept {
+    if (list_.empty() || list_.back().age || keys_.distance(list_.back().key, key) != keys_.stride()) return false;
+    const Group group = around(key, sender);
+    return group.conflicts && group.size > 1;
+}
+
 const Suspect* Suspects::find(Key key, const Sender& sender) const noexcept {
     for (const Suspect& suspect : list_)
         if (suspect.key == key && suspect.packet.sender() == sender) return &suspect;

@@ -36,9 +36,14 @@ public:
     std::span<Suspect> all() noexcept { return list_; }
 
     bool is_near(const Suspect& suspect, placement::Key key, const Sender& sender) const noexcept;
+    bool lies_beyond(const Suspect& suspect, placement::Key key) const noexcept {
+        return keys_.distance(key, suspect.key) > 0;
+    }
     Group around(placement::Key key, const Sender& sender) const noexcept;
     /// Whether so many packets in a row are no accident.
     bool confirms(Group group) const noexcept { return group.conflicts && group.size >= enough_; }
+    /// Whether the last packets were conflicts, more than one, that counted up to just before `key`.
+    bool lead_up_to(placement::Key key, const Sender& sender) const noexcept;
     /// The suspect that begins the same message.
     const Suspect* find(placement::Key key, const Sender& sender) const noexcept;
     /// The suspect that a Middle or Last packet continues.

@@ -38,7 +38,8 @@ std::optional<Drop> Arrival::refusal(const Fragment& fragment) const noexcept {
     const bool seen = fingerprints_.compare(psn.value(), fragment.packet.icrc()) == Fingerprints::Match::same;
     const bool counts = fingerprints_.knows((psn + -1).value()) || fingerprints_.knows((psn + 1).value());
     const bool near = psn != next_psn_ && std::abs(psn - next_psn_) <= std::int64_t{config_.reorder_window} + 1;
-    return seen && counts && near && psn != origin_ ? std::optional{Drop::duplicate} : std::nullopt;
+    const bool begins_again = psn == origin_ && (packed_ || !buffer_ || is_full());
+    return seen && counts && near && !begins_again ? std::optional{Drop::duplicate} : std::nullopt;
 }
 
 std::optional<Drop> Arrival::place(const Fragment& fragment) noexcept {
@@ -86,6 +87,7 @@ bool Arrival::move_to_next_buffer(const Fragment& fragment) noexcept {
 }
 
 void Arrival::note(Silence silence) noexcept {
+    fingerprints_.clear();
     const bool pause = silence == Silence::pause;
     // RC falls silent while it waits to send again, which says nothing about acquisitions.
     if (silence == Silence::linger || (pause && config_.transport == Transport::rc && config_.first_psn && !packed_))
@@ -94,7 +96,6 @@ void Arrival::note(Silence silence) noexcept {
     if (whole_between_pauses) buffer_->info().aligned = true;
     close(pause ? CloseReason::pause : CloseReason::timeout);
     paused_ |= pause;
-    fingerprints_.clear();
 }
 
 void Arrival::close(CloseReason reason) noexcept {
@@ -103,6 +104,7 @@ void Arrival::close(CloseReason reason) noexcept {
     const bool full = is_full();
     // A PSN that does not count only happened to equal `first_psn`.
     if (!info.unplaced_loss && !on_probation_) info.aligned = false;
+    if (info.unplaced_loss > 0U && !packed_) info.aligned = false;
     boundary_ = !packed_ && full && info.aligned && info.unplaced_loss == 0;
     count(outlet_.counters.lost_packets, info.unplaced_loss.value_or(0));
     if (packed_) buffer_->contents.bytes = buffer_->contents.bytes.first(used_);

@@ -21,8 +21,7 @@ struct Fragment {
 /// written before the ICRC is known.
 struct Target {
     std::uint8_t* to = nullptr;  ///< null: the fragment needs the slow way
-    std::int64_t position = 0;   ///< with `key`, for placement by sequence
-    std::uint64_t key = 0;
+    std::int64_t position = 0;   ///< for placement by sequence
 };
 
 /// The most fragments whose places are forecast before the first of them is committed.

@@ -28,12 +28,24 @@ std::uint8_t* Region::forecast(const Fragment& fragment, std::uint8_t* next) con
                                                                              : nullptr;
 }
 
-// A PSN that was seen with other bytes is being used again, by a sender that restarted or does not count.
+// Only a PSN that was skipped, or seen with the same bytes, is an old packet's. Any other is being used again, by a
+// sender that restarted or does not count.
 bool Region::is_reordered(const wire::Packet& packet) const noexcept {
     const std::int64_t behind = next_psn_ - packet.psn();
-    return config_.transport == Transport::uc && started_ && !silent_ && behind > 0 &&
-           behind <= config_.reorder_window + 1 &&
-           fingerprints_.compare(packet.psn().value(), packet.icrc()) != Match::different;
+    if (config_.transport != Transport::uc || !started_ || silent_) return false;
+    if (behind <= 0 || behind > config_.reorder_window + 1 || (run_start_ && packet.psn() - *run_start_ < 0))
+        return false;
+    return fingerprints_.compare(packet.psn().value(), packet.icrc()) != Match::different;
+}
+
+// Packets that lie between two of one pass fill the bytes between them. If far more packets lie between than that
+// takes, the sender went round once more.
+bool Region::is_other_pass(const Open& open, wire::Psn psn, Range range) noexcept {
+    const std::int64_t steps = psn - open.last_psn, packets = std::abs(steps) - 1;
+    const std::int64_t bytes = steps > 0 ? range.begin - open.last.end : open.last.begin - range.end;
+    if (steps == 0 || bytes < 0) return steps < 0;
+    const std::int64_t usual_size = open.filled / open.packets;
+    return packets >= (steps > 0 ? open.packets : 2) && 2 * bytes < packets * usual_size;
 }
 
 Suspicion Region::suspect(const Fragment& fragment, bool /*near_suspects*/) const noexcept {
@@ -51,11 +63,12 @@ void Region::follow_psn(wire::Psn psn) noexcept {
     if (!started_ && config_.first_psn) next_psn_ = wire::Psn{*config_.first_psn};
     const std::int32_t gap = started_ || config_.first_psn ? psn - next_psn_ : credible_loss;
     if (gap > 0 && gap < credible_loss) lost_ += gap;
-    // The sender may be in the same window again, a whole lap later.
-    if (may_cover(gap, size_ * config_.buffers)) close(CloseReason::moved_on);
-    if (gap < 0) {
+    if (gap < 0 || !started_) {
+        run_start_ = gap < 0 || !config_.first_psn ? psn : next_psn_;
         closed_psn_ = psn + -std::int64_t{config_.reorder_window + 2};
         fingerprints_.clear();
+    } else if (run_start_ && psn - *run_start_ > std::int64_t{config_.reorder_window}) {
+        run_start_.reset();
     }
     // RC loses nothing, and a PSN that stands still says nothing.
     gap_ |= config_.transport == Transport::uc && gap != 0 && gap != -1;
@@ -68,9 +81,11 @@ std::optional<Drop> Region::refusal(const Fragment& fragment) const noexcept {
     if (!is_reordered(fragment.packet)) return std::nullopt;
     const wire::Psn psn = fragment.packet.psn();
     if (fingerprints_.compare(psn.value(), fragment.packet.icrc()) == Match::same) return Drop::duplicate;
-    const bool window_closed = fragment.address - fragment.address % size_ == closed_start_ && psn - closed_psn_ <= 0;
-    const bool lapped = may_cover(next_psn_ - psn, size_ * config_.buffers - fragment.address % size_ + 1);
-    return window_closed || lapped ? std::optional{Drop::late} : std::nullopt;
+    const std::uint64_t start = fragment.address - fragment.address % size_;
+    const Range range{fragment.address, fragment.address + fragment.size};
+    bool late = start == closed_start_ && psn - closed_psn_ <= 0;
+    for (const Open& open : open_) late |= open.start == start && fragment.size && is_other_pass(open, psn, range);
+    return late ? std::optional{Drop::late} : std::nullopt;
 }
 
 std::optional<Drop> Region::place(const Fragment& fragment) noexcept {
@@ -103,31 +118,40 @@ std::optional<Drop> Region::place_bytes(const Fragment& fragment, bool reordered
         open->filled += piece.end - at;
         open->lossy |= gap_;
         open->idle = 0;
-        if (!reordered) open->last_psn = fragment.packet.psn();
+        if (open->packets++ == 0 || fragment.packet.psn() - open->last_psn > 0 || !reordered) {
+            open->last_psn = fragment.packet.psn();
+            open->last = piece;
+        }
         at = piece.end;
     }
     if (!open) return Drop::duplicate;
-    if (!reordered) cursor_ = begin, advance(fragment, *open);
+    if (!reordered) cursor_ = end, next_psn_ = fragment.packet.psn() + 1;
     record(fragment, *open);
     if (fragment.packet.op.immediate && close_on_immediate_) deliver_through(*open, CloseReason::immediate);
     return std::nullopt;
 }
 
-// An empty WRITE has no address: it belongs to the data before it.
+// An empty WRITE has no address: it belongs to the data before it, or else to a buffer of no bytes.
 std::optional<Drop> Region::place_empty(const Fragment& fragment) noexcept {
     const bool immediate = fragment.packet.op.immediate;
     if (immediate && !open_.empty() && !open_.back().buffer->can_list_message()) close(CloseReason::full);
-    if (open_.empty() && !immediate) {
+    if (!open_.empty()) {
+        outlet_.note_oddities(*open_.back().buffer, fragment);
+        record(fragment, open_.back());
+        if (immediate && close_on_immediate_) close(CloseReason::immediate);
+    } else if (immediate) {
+        Open bare{.buffer = outlet_.open(fragment)};
+        if (!bare.buffer) return Drop::no_buffer;
+        bare.buffer->contents.bytes = {};
+        bare.buffer->info().aligned = true;
+        outlet_.note_oddities(*bare.buffer, fragment);
+        record(fragment, bare);
+        outlet_.deliver(*bare.buffer, CloseReason::immediate, 0);
+    } else {
         count(outlet_.counters.messages);
-        if (fragment.packet.psn() == next_psn_) next_psn_ = next_psn_ + 1;
-        return std::nullopt;
     }
-    if (open_.empty() && !open_buffer(fragment, no_window, false)) return Drop::no_buffer;
     saw_bare_immediate_ |= immediate;
-    outlet_.note_oddities(*open_.back().buffer, fragment);
-    if (fragment.packet.psn() == next_psn_) advance(fragment, open_.back());
-    record(fragment, open_.back());
-    if (immediate && close_on_immediate_) close(CloseReason::immediate);
+    if (fragment.packet.psn() == next_psn_) next_psn_ = next_psn_ + 1;
     return std::nullopt;
 }
 
@@ -147,27 +171,22 @@ Region::Open* Region::find_open(std::uint64_t start) noexcept {
 }
 
 // A new packet that fills what a lost one left open is from the next pass; taking it would mix the two.
-bool Region::begins_new_pass(const Open& open, Range range, bool reordered) const noexcept {
-    const RangeSet& present = open.buffer->ranges;
-    range = {range.begin - open.start, range.end - open.start};
-    const bool lossy = open.lossy || gap_;
-    const bool came_back = range.begin < present.end() || &open != &open_.back();
-    return present.overlaps(range) || (!reordered && lossy && came_back);
+bool Region::begins_new_pass(const Open& open, wire::Psn psn, Range range) const noexcept {
+    const bool came_back = range.begin < open.start + open.buffer->ranges.end() || &open != &open_.back();
+    return (open.lossy || gap_) && (came_back || is_other_pass(open, psn, range));
 }
 
 Region::Open* Region::buffer_for(const Fragment& fragment, Range range, bool reordered) noexcept {
     const std::uint64_t start = range.begin - range.begin % size_;
-    if (Open* bare = find_open(no_window)) {
-        bare->start = start;
-        bare->after_loss = gap_;
-    }
     if (Open* open = find_open(start)) {
         const bool has_room = !open->buffer->ranges.full() && open->buffer->can_list_message();
-        if (has_room && !begins_new_pass(*open, range, reordered)) {
+        const bool overlaps = open->buffer->ranges.overlaps({range.begin - start, range.end - start});
+        if (has_room && !overlaps && (reordered || !begins_new_pass(*open, fragment.packet.psn(), range))) {
             if (reordered || open == &open_.back()) return open;
             std::swap(open_.front(), open_.back());
             return &open_.back();
         }
+        interrupted_ |= !has_room || (overlaps && open->lossy);
         deliver_through(*open, CloseReason::moved_on);
     }
     // After a gap, the window that the sender left may have lost its end.
@@ -185,12 +204,12 @@ Region::Open* Region::open_buffer(const Fragment& fragment, std::uint64_t start,
         return nullptr;
     }
     buffer->info().aligned = true;
-    if (start != no_window) early_notes_.hand_over({start, start + size_}, buffer->notes);
+    early_notes_.hand_over({start, start + size_}, buffer->notes);
     early_notes_.clear();
     const bool joins_midway = std::exchange(interrupted_, false) && fragment.address + fragment.offset > start;
     const Open open{.buffer = buffer,
                     .start = start,
-                    .last_psn = fragment.packet.psn(),
+
                     .after_loss = gap_,
                     .lossy = reordered || joins_midway};
     return &*open_.insert(reordered ? open_.begin() : open_.end(), open);
@@ -212,8 +231,7 @@ void Region::retire() noexcept {
     const bool immediate_may_follow = close_on_immediate_ || saw_bare_immediate_;
     if (open_.size() == 1 && open_[0].filled == size_ && !immediate_may_follow) deliver_oldest(CloseReason::full);
 
-    const bool at_the_end =
-        open_.size() == 1 && open_[0].filled && open_[0].start + open_[0].buffer->ranges.end() == cursor_;
+    const bool at_the_end = open_.size() == 1 && open_[0].start + open_[0].buffer->ranges.end() == cursor_;
     fast_end_ = at_the_end && !gap_ ? open_[0].start + size_ : 0;
 }
 
@@ -226,10 +244,6 @@ void Region::deliver_oldest(CloseReason reason) noexcept {
     const Open open = open_.front();
     open_.erase(open_.begin());
     fast_end_ = 0;
-    if (open.start == no_window) {
-        open.buffer->contents.bytes = {};
-        return outlet_.deliver(*open.buffer, reason, 0);
-    }
     if (open.after_loss && lost_ && open.start != closed_start_) {
         const std::uint64_t next = closed_start_ == no_window ? 0 : closed_start_ / size_ + 1;
         outlet_.skip((open.start / size_ + config_.buffers - next) % config_.buffers, size_);
@@ -243,12 +257,12 @@ void Region::deliver_oldest(CloseReason reason) noexcept {
 }
 
 void Region::note(Silence silence) noexcept {
+    silent_ = true;
     if (silence == Silence::linger) {
         if (!open_.empty() && open_.back().filled == size_) close(CloseReason::moved_on);
         return;
     }
     close(silence == Silence::pause ? CloseReason::pause : CloseReason::timeout);
-    silent_ = true;
 }
 
 void Region::close(CloseReason reason) noexcept {

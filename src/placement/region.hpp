@@ -16,7 +16,8 @@ public:
         if (!continues || cursor_ + fragment.size >= fast_end_) [[unlikely]]
             return {};
         const Open& open = open_.back();
-        if (fragment.packet.op.immediate && (close_on_immediate_ || !fragment.size || !open.buffer->can_list_message()))
+        if (!fragment.size ||
+            (fragment.packet.op.immediate && (close_on_immediate_ || !open.buffer->can_list_message())))
             return {};
         return {open.buffer->data() + (cursor_ - open.start)};
     }
@@ -25,7 +26,11 @@ public:
         Open& open = open_.back();
         open.buffer->ranges.extend(fragment.size);
         open.filled += fragment.size;
-        advance(fragment, open);
+        ++open.packets;
+        open.last = {cursor_, cursor_ + fragment.size};
+        cursor_ += fragment.size;
+        open.last_psn = next_psn_;
+        next_psn_ = next_psn_ + 1;
         record(fragment, open);
     }
 
@@ -58,24 +63,19 @@ private:
 
     struct Open {
         BufferState* buffer;
-        std::uint64_t start;  ///< of its window; no_window while it holds only immediates
+        std::uint64_t start = 0;  ///< of its window
         std::uint64_t filled = 0;
+        std::int64_t packets = 0;
+        Range last{};  ///< what its newest packet wrote
         wire::Psn last_psn;
         std::uint32_t idle = 0;   ///< packets that went elsewhere since its last
         bool after_loss = false;  ///< packets were lost just before it
         bool lossy = false;       ///< the sender may be done with some of its holes
     };
 
-    /// For the newest packet.
-    [[gnu::always_inline]] void advance(const Fragment& fragment, Open& open) noexcept {
-        open.last_psn = fragment.packet.psn();
-        next_psn_ = open.last_psn + 1;
-        cursor_ += fragment.size;
-    }
-
     [[gnu::always_inline]] void record(const Fragment& fragment, Open& open) noexcept {
         fingerprints_.remember(fragment.packet.psn().value(), fragment.packet.icrc());
-        largest_ = std::max(largest_, fragment.size);
+
         open.buffer->info().last_time = fragment.time;
         count(outlet_.counters.bytes, fragment.size);
         if (fragment.last) outlet_.count_message(*open.buffer, 0);
@@ -86,12 +86,10 @@ private:
 
     static void list_immediate(Open& open, Range message, std::optional<std::uint32_t> immediate) noexcept;
     bool is_reordered(const wire::Packet& packet) const noexcept;
-    bool may_cover(std::int64_t packets, std::uint64_t bytes) const noexcept {
-        return packets > 0 && std::uint64_t(packets) * largest_ >= bytes;
-    }
+    static bool is_other_pass(const Open& open, wire::Psn psn, Range range) noexcept;
     void follow_psn(wire::Psn psn) noexcept;
     Open* find_open(std::uint64_t start) noexcept;
-    bool begins_new_pass(const Open& open, Range range, bool reordered) const noexcept;
+    bool begins_new_pass(const Open& open, wire::Psn psn, Range range) const noexcept;
     Open* buffer_for(const Fragment& fragment, Range range, bool reordered) noexcept;
     Open* open_buffer(const Fragment& fragment, std::uint64_t start, bool reordered) noexcept;
     std::optional<Drop> place_bytes(const Fragment& fragment, bool reordered) noexcept;
@@ -104,7 +102,7 @@ private:
     std::uint64_t cursor_ = 0;    ///< where the newest packet ended
     std::uint64_t fast_end_ = 0;  ///< of the window in which to go on from there; 0: none
     wire::Psn next_psn_;
-    std::uint32_t largest_ = 0;  ///< payload so far
+
     bool close_on_immediate_;
     std::vector<Open> open_;  ///< one or two; the last has the newest packet
     Outlet& outlet_;
@@ -121,6 +119,7 @@ private:
     std::uint32_t resume_at_ = 0;      ///< how much of an RC packet was placed before the buffers ran out
     std::uint64_t closed_start_ = no_window;
     wire::Psn closed_psn_;
+    std::optional<wire::Psn> run_start_;  ///< where the PSN last began, while that is within the window
     HoleNotes early_notes_{16};
 };
 

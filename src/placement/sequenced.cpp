@@ -14,7 +14,7 @@ Sequenced::Sequenced(const StreamConfig& config, Outlet& outlet)
     : message_size_(config.message_size),
       per_buffer_(config.messages_per_buffer),
       outlet_{outlet},
-      fingerprints_{config.reorder_window},
+      fingerprints_{2 * config.reorder_window},
       lossless_{config.transport == Transport::rc},
       timeline_{config},
       max_open_{config.buffers > 2 ? config.buffers - 1 : config.buffers} {
@@ -52,7 +52,7 @@ bool Sequenced::may_be_restart(Position position) const noexcept {
 std::optional<Position> Sequenced::position_of(const wire::Packet& packet) const noexcept {
     const Key key = keys().of(packet);
     if (const auto before = timeline_.straggler_position(key)) {
-        const bool fits_before = is_free(*before) || fingerprints_.compare(key, packet.icrc()) == Match::same;
+        const bool fits_before = fingerprints_.compare(*before, packet.icrc()) != Match::different;
         if (fits_before || !timeline_.position(key)) return before;
     }
     const auto position = timeline_.position(key);
@@ -66,13 +66,11 @@ Suspicion Sequenced::suspect(const Fragment& fragment, bool near_suspects) const
     if (!position || !is_from_run_sender(fragment.packet.sender())) return Suspicion::conflict;
     if (*position >= timeline_.run().head)
         return timeline_.contradicts_pause(*position) ? Suspicion::conflict : Suspicion::none;
-    if (timeline_.was_silent()) return Suspicion::conflict;
-    if (is_free(*position)) {
-        const bool doubtful = near_suspects || (*position >= timeline_.run().start && may_be_restart(*position));
-        return doubtful ? Suspicion::doubtful : Suspicion::none;
-    }
-    if (fingerprints_.compare(key, fragment.packet.icrc()) == Match::different) return Suspicion::conflict;
-    return near_suspects ? Suspicion::doubtful : Suspicion::none;
+    const Match match = fingerprints_.compare(*position, fragment.packet.icrc());
+    if (timeline_.was_silent() || match == Match::different || (timeline_.rested() && match == Match::same))
+        return Suspicion::conflict;
+    const bool doubtful = near_suspects || (*position >= timeline_.run().start && may_be_restart(*position));
+    return doubtful ? Suspicion::doubtful : Suspicion::none;
 }
 
 void Sequenced::jump_to(Key key, const Sender& sender) noexcept {
@@ -95,7 +93,7 @@ std::optional<Drop> Sequenced::refusal(const Fragment& fragment) const noexcept 
     const auto position = position_of(fragment.packet);
     if (!position) return keys().distance(timeline_.run().key, key) < 0 ? Drop::late : Drop::out_of_sequence;
     if (is_free(*position)) return std::nullopt;
-    const bool seen = *position >= floor_ || fingerprints_.compare(key, fragment.packet.icrc()) != Match::unknown;
+    const bool seen = *position >= floor_ || fingerprints_.knows(*position);
     return seen ? Drop::duplicate : Drop::late;
 }
 
@@ -221,6 +219,7 @@ void Sequenced::refresh() noexcept {
 }
 
 void Sequenced::note(Silence silence) noexcept {
+    timeline_.note(Silence::linger);
     // RC falls silent while it waits to send again, which says nothing about acquisitions.
     if (silence == Silence::linger || (silence == Silence::pause && lossless_ && timeline_.run().aligned)) return;
     if (silence == Silence::pause && open_.size() == 1 && is_on_probation(open_[0]) &&

@@ -12,13 +12,12 @@ public:
 
     [[gnu::always_inline]] Target locate(const Fragment& fragment) const noexcept {
         if (!fragment.first) return {staging_.empty() || !fragment.last ? message_.to + fragment.offset : nullptr};
-        const Key key = keys().of(fragment.packet);
-        const Position position = timeline_.position_or_nowhere(key);
+        const Position position = timeline_.position_or_nowhere(keys().of(fragment.packet));
         if (position < fast_.begin || position >= fast_.end) [[unlikely]]
             return {};
         if (newest_.buffer->slots.contains(position - newest_.start)) [[unlikely]]
             return {};
-        return {address(newest_, position), position, key};
+        return {address(newest_, position), position};
     }
 
     [[gnu::always_inline]] void commit(const Fragment& fragment, Target target) noexcept {
@@ -27,7 +26,7 @@ public:
         } else if (!fragment.last) {
             begin(fragment, newest_, target.position);
         } else {
-            follow(fragment, target.position, target.key);
+            follow(fragment, target.position);
             complete(fragment, *newest_.buffer, target.position - newest_.start);
         }
     }
@@ -48,7 +47,7 @@ public:
     void prefetch() const noexcept {
         prefetch_head(newest_.buffer);
         if (newest_.slots) __builtin_prefetch(newest_.slots + (timeline_.run().head - newest_.start) / 64);
-        fingerprints_.prefetch(timeline_.run().key);
+        fingerprints_.prefetch(timeline_.run().head);
     }
 
     const Keys& keys() const noexcept { return timeline_.keys(); }
@@ -89,13 +88,13 @@ private:
         return open.data + (position - open.start) * message_size_;
     }
 
-    [[gnu::always_inline]] void follow(const Fragment& fragment, Position position, Key key) noexcept {
-        fingerprints_.remember(key, fragment.packet.icrc());
+    [[gnu::always_inline]] void follow(const Fragment& fragment, Position position) noexcept {
+        fingerprints_.remember(position, fragment.packet.icrc());
         timeline_.advance(position);
     }
 
     [[gnu::always_inline]] void begin(const Fragment& fragment, const Open& open, Position position) noexcept {
-        follow(fragment, position, keys().of(fragment.packet));
+        follow(fragment, position);
         message_ = {address(open, position), open.buffer, position - open.start};
     }
 
@@ -131,9 +130,10 @@ private:
     std::int64_t message_size_, per_buffer_;
     OpenMessage message_;
     Outlet& outlet_;
-    Fingerprints fingerprints_;
+    Fingerprints fingerprints_;    ///< by position
     std::uint64_t retire_at_ = 0;  ///< messages in a buffer from which on one may be ready
-    bool lossless_;                ///< RC: a refused packet comes again, and an accepted one is no stray
+
+    bool lossless_;  ///< RC: a refused packet comes again, and an accepted one is no stray
     Timeline timeline_;
 
     std::vector<std::uint8_t> staging_;  ///< holds a message until the immediate in its last packet names the slot

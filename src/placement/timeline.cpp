@@ -16,7 +16,11 @@ Timeline::Timeline(const StreamConfig& config) noexcept : keys_{config}, per_buf
     window_ = std::min((config.reorder_window + packets - 1) / packets, quarter_range / keys_.stride());
     origin_ = keys_.are_psns() ? std::optional<Key>{config.first_psn} : config.counter.first;
     origin_known_ = origin_.has_value();
-    keys_tell_slot_ = !keys_.are_psns() && (keys_.bits() >= 32 || 4 * quarter_range % per_buffer_ == 0);
+    keys_tell_slot_ = !keys_.are_psns() && (keys_.bits() >= 48 || 4 * quarter_range % per_buffer_ == 0);
+    wide_ = !keys_.are_psns() && keys_.bits() >= 32;
+    // A narrow counter that begins again with each acquisition must not seem to have skipped a few.
+    const std::uint64_t restart_step = keys_.wrap(-per_buffer_);
+    if (!keys_.are_psns() && restart_step) window_ = std::min<std::uint64_t>(window_, (restart_step - 1) / 2);
 }
 
 std::optional<std::uint64_t> Timeline::messages_from_origin(Key key) const noexcept {
@@ -41,7 +45,7 @@ std::optional<Position> Timeline::straggler_position(Key key) const noexcept {
 }
 
 bool Timeline::contradicts_pause(Position position) const noexcept {
-    return paused_ && !keys_tell_slot_ && next_boundary(run_.head) > position;
+    return paused_ && !trusts_count() && next_boundary(run_.head) > position;
 }
 
 bool Timeline::accepts_lone(Key key) const noexcept {
@@ -49,25 +53,31 @@ bool Timeline::accepts_lone(Key key) const noexcept {
 }
 
 void Timeline::heard() noexcept {
-    paused_ = timed_out_ = false;
+    rested_ = paused_ = timed_out_ = false;
     grace_ -= grace_ > 0;
 }
 
 bool Timeline::jump_to(Key key, bool same_sender) noexcept {
     const auto distance = running_ && same_sender ? keys_.messages(keys_.distance(run_.key, key)) : std::nullopt;
-    const bool ahead = distance >= 0 && (*distance <= window_ || !is_near_origin(key));
+    const bool ahead = distance >= 0 && (!is_near_origin(key) || is_loss_across_origin(*distance));
     if (ahead && skip_ahead(*distance)) return false;
     restart(key, ahead);
     return true;
+}
+
+// A sender begins again between acquisitions or after a silence; anywhere else its number has merely wrapped.
+bool Timeline::is_loss_across_origin(std::int64_t ahead) const noexcept {
+    const bool at_boundary = next_boundary(run_.head) - run_.head <= window_;
+    return ahead <= window_ || (!was_silent() && !at_boundary && ahead <= per_buffer_);
 }
 
 // Takes a jump for loss, which leaves the slots where they are.
 bool Timeline::skip_ahead(std::int64_t ahead) noexcept {
     if (ahead > longest_skip) return false;
     const Position landing = run_.head + ahead;
-    const bool credible = ahead <= credible_lost_buffers * per_buffer_;
+    const bool credible = trusts_count() || ahead <= credible_lost_buffers * per_buffer_;
     if (contradicts_pause(landing) || (was_silent() && !credible)) return false;
-    if (!keys_tell_slot_) run_.aligned &= credible && (!was_silent() || landing % per_buffer_ <= window_);
+    if (!trusts_count()) run_.aligned &= credible && (!was_silent() || landing % per_buffer_ <= window_);
     run_.key = key_at(landing);
     run_.head = landing;
     return true;
@@ -85,7 +95,7 @@ void Timeline::restart(Key key, bool ahead) noexcept {
     if (resumed >= previous_.head) return begin_run(key, *resumed % per_buffer_, true);
     if (from_origin && origin_known_) {
         const bool lost_its_start = !ahead && !forgotten_ && *from_origin < per_buffer;
-        if (keys_tell_slot_ || lost_its_start || (joining && !paused_)) {
+        if (keys_tell_slot_ || (wide_ && !ahead) || lost_its_start || (joining && !paused_)) {
             const bool counts_skips = joining && *from_origin <= credible_lost_buffers * per_buffer;
             return begin_run(key, counts_skips ? *from_origin : *from_origin % per_buffer, keys_tell_slot_);
         }
@@ -95,7 +105,7 @@ void Timeline::restart(Key key, bool ahead) noexcept {
 }
 
 void Timeline::begin_run(Key key, std::int64_t offset, bool aligned) noexcept {
-    grace_ = running_ && !was_silent() ? window_ : 0;
+    grace_ = running_ && !rested_ ? window_ : 0;
     previous_ = run_;
     const Position start = next_boundary(run_.head);
     run_ = {key, start + offset, start, start + offset, aligned};
@@ -106,7 +116,8 @@ void Timeline::begin_run(Key key, std::int64_t offset, bool aligned) noexcept {
 void Timeline::note(Silence silence) noexcept {
     paused_ |= silence == Silence::pause;
     timed_out_ |= silence == Silence::timeout;
-    if (was_silent()) grace_ = 0;
+    rested_ = true;
+    grace_ = 0;
 }
 
 void Timeline::forget() noexcept {

@@ -26,6 +26,8 @@ public:
     const Run& run() const noexcept { return run_; }
     bool running() const noexcept { return running_; }
     bool paused() const noexcept { return paused_; }
+    /// The sender was silent for longer than a network delays a packet.
+    bool rested() const noexcept { return rested_; }
     bool was_silent() const noexcept { return paused_ || timed_out_; }
     /// The reorder window, in messages.
     std::int64_t window() const noexcept { return window_; }
@@ -81,6 +83,8 @@ private:
     }
     std::optional<std::uint64_t> messages_from_origin(Key key) const noexcept;
     bool is_near_origin(Key key) const noexcept;
+    bool trusts_count() const noexcept { return keys_tell_slot_ || (wide_ && run_.aligned); }
+    bool is_loss_across_origin(std::int64_t ahead) const noexcept;
     bool skip_ahead(std::int64_t ahead) noexcept;
     void restart(Key key, bool ahead) noexcept;
     void begin_run(Key key, std::int64_t offset, bool aligned) noexcept;
@@ -93,7 +97,8 @@ private:
     std::optional<Key> origin_;  ///< the key of an acquisition's first message
     bool origin_known_;          ///< from the configuration, and not just the first key seen
     bool keys_tell_slot_;        ///< a counter that cannot have wrapped out of step with the buffers
-    bool running_ = false, paused_ = false, timed_out_ = false, forgotten_ = false;
+    bool wide_;                  ///< a counter that does not wrap during any outage
+    bool running_ = false, rested_ = false, paused_ = false, timed_out_ = false, forgotten_ = false;
 };
 
 }  // namespace rocerx::placement

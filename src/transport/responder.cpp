@@ -15,7 +15,7 @@ Responder::Responder(const StreamConfig& config) noexcept : config_{config} { fo
 
 void Responder::forget() noexcept {
     expected_ = origin_ = wire::Psn{config_.first_psn.value_or(0)};
-    msn_ = 0;
+    laps_ = msn_ = 0;
     stranger_.reset();
     started_ = nak_sent_ = failed_ = skipping_ = false;
 }
@@ -24,6 +24,13 @@ void Responder::forget() noexcept {
 std::uint64_t Responder::digest(const std::uint8_t* bth, const std::uint8_t* end) noexcept {
     const auto* begin = reinterpret_cast<const char*>(bth + wire::bth_size);
     return std::hash<std::string_view>{}({begin, reinterpret_cast<const char*>(end)});
+}
+
+// Whether a PSN so far from the expected one cannot be this connection going on.
+bool Responder::is_strange(std::int32_t distance) const noexcept {
+    constexpr std::int32_t most_lost_twice = 256;
+    const bool before_origin = laps_ == 1 && expected_ - origin_ >= 0 && distance < origin_ - expected_;
+    return is_far(distance) || (failed_ && distance > 0) || (silent_ && (distance > most_lost_twice || before_origin));
 }
 
 // Acknowledging a new connection's packets as duplicates would lose them, and taking a duplicate for new would deliver
@@ -35,15 +42,16 @@ bool Responder::is_restart(const wire::Packet& packet) const noexcept {
     const bool far = is_far(distance);
     if (packet.psn() == origin_ && (far || (distance < 0 && (failed_ || digest(packet) != origin_digest_))))
         return true;
-    if (!far && !(failed_ && distance > 0)) return false;
+    if (long_silent_ && distance < 0 && (packet.psn() == origin_ || !config_.first_psn)) return true;
+    if (!is_strange(distance)) return false;
     // A sender that gets no answer goes back to its oldest unacknowledged packet, so joining there loses nothing.
     const bool went_back = stranger_ && packet.psn() - *stranger_ <= 0 && !is_far(packet.psn() - *stranger_);
-    return went_back || (silent_ && (!far || !config_.first_psn));
+    return went_back || (silent_ && (far ? !config_.first_psn : failed_));
 }
 
 void Responder::begin_at(const wire::Packet& packet) noexcept {
     const bool carries_on = failed_ && packet.psn() != origin_ && !is_far(packet.psn() - expected_);
-    if (!carries_on) msn_ = 0;
+    if (!carries_on) laps_ = msn_ = 0;
     if (!carries_on && !config_.first_psn) origin_ = packet.psn();
     expected_ = packet.psn();
     skipping_ = !packet.op.first;
@@ -53,6 +61,7 @@ void Responder::begin_at(const wire::Packet& packet) noexcept {
 Responder::Ruling Responder::check(const wire::Packet& packet) noexcept {
     const bool restarted = is_restart(packet);
     if (restarted) begin_at(packet);
+    long_silent_ = false;
     if (packet.psn() != expected_) return {refuse_unexpected(packet.psn())};
     started_ = true;
     silent_ = nak_sent_ = failed_ = false;
@@ -65,7 +74,7 @@ Responder::Ruling Responder::check(const wire::Packet& packet) noexcept {
 
 Drop Responder::refuse_unexpected(wire::Psn psn) noexcept {
     const std::int32_t distance = psn - expected_;
-    stranger_ = is_far(distance) || (failed_ && distance > 0) ? std::optional{psn} : std::nullopt;
+    stranger_ = is_strange(distance) ? std::optional{psn} : std::nullopt;
     if (distance > 0) {
         if (!std::exchange(nak_sent_, true)) reply_ = {wire::syndrome::sequence_error, expected_, msn_};
         return Drop::out_of_sequence;

@@ -27,7 +27,7 @@ public:
 
     [[gnu::always_inline]] void executed(const wire::Packet& packet) noexcept {
         if (expected_ == origin_) [[unlikely]]
-            origin_digest_ = digest(packet);
+            origin_digest_ = digest(packet), ++laps_;
         msn_ = (msn_ + packet.op.last) & wire::Psn::mask;
         if (packet.ack_requested()) reply_ = {wire::syndrome::ack, expected_, msn_};
         expected_ = expected_ + 1;
@@ -37,6 +37,8 @@ public:
     void refused(Drop reason) noexcept;
 
     void note_silence() noexcept { silent_ = true; }
+    /// Too long for a retransmission to follow.
+    void note_long_silence() noexcept { long_silent_ = true; }
     void forget() noexcept;
 
     bool has_reply() const noexcept { return reply_.has_value(); }
@@ -47,6 +49,7 @@ private:
     static std::uint64_t digest(const wire::Packet& packet) noexcept {
         return digest(packet.bth, packet.payload + packet.payload_size);
     }
+    bool is_strange(std::int32_t distance) const noexcept;
     bool is_restart(const wire::Packet& packet) const noexcept;
     void begin_at(const wire::Packet& packet) noexcept;
     Drop refuse_unexpected(wire::Psn psn) noexcept;
@@ -55,9 +58,10 @@ private:
     std::uint32_t msn_ = 0;
     std::optional<Acknowledgement> reply_;
     std::uint64_t origin_digest_ = 0;
+    std::uint64_t laps_ = 0;             ///< of the PSN, begun
     std::optional<wire::Psn> stranger_;  ///< the last PSN that fitted nothing
     const StreamConfig& config_;
-    bool started_ = false, silent_ = false;
+    bool started_ = false, silent_ = false, long_silent_ = false;
     bool nak_sent_ = false;  ///< one NAK for each gap
     bool failed_ = false;    ///< the last NAK put the sender's queue pair in its error state
     bool skipping_ = false;  ///< we joined in the middle of a message

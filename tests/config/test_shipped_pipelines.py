@@ -27,7 +27,7 @@ def payloads(qpn, size):
     """The pattern of docs/send.md, for every message."""
     first = [(qpn * 0x2545f4914f6cdd1d + (message + 1) * 0x9e3779b97f4a7c15) % 2**64 for message in range(MESSAGES)]
     steps = np.arange(-(-size // 8), dtype="<u8") * np.uint64(0xd1b54a32d192ed03)
-    return np.add.outer(np.array(first, "<u8"), steps).view(np.uint8)[:, :size]
+    return np.bitwise_xor.outer(np.array(first, "<u8"), steps).view(np.uint8)[:, :size]
 
 
 @pytest.mark.parametrize("pipeline", PIPELINES, ids=lambda path: path.stem)

@@ -101,7 +101,7 @@ void check_recovery(Rig& rig) {
 
 bool shows_stale_bytes(const Delivered& buffer) {
     const Bytes stale(8, 0xee);
-    return !std::ranges::search(buffer.bytes, stale).empty();
+    return std::search(buffer.bytes.begin(), buffer.bytes.end(), stale.begin(), stale.end()) != buffer.bytes.end();
 }
 
 }  // namespace

@@ -71,6 +71,30 @@ TEST(Write, RewritingOneAddressGivesABufferEachTime) {
     EXPECT_EQ(rig.buffers[2].missing, (std::vector<Hole>{{32, 32}}));
 }
 
+TEST(Write, PassesThroughOneWindowNeverMix) {
+    const auto passes = [](Rig& rig, bool restarts) {
+        Frames frames;
+        for (int pass = 0; pass < 4; ++pass) {
+            rig.source.headers.address = rig.config.address;
+            if (restarts) rig.source.headers.psn = {};
+            for (Bytes& frame : rig.source.messages(8 * pass, 8 * pass + 8)) frames.push_back(std::move(frame));
+        }
+        return frames;
+    };
+    for (const int fault : {0, 1, 2}) {
+        Rig rig{region(8 * 32)};
+        Frames frames = passes(rig, fault == 2);
+        if (fault == 0) std::swap(frames[7], frames[8]);
+        if (fault == 1) frames.erase(frames.begin() + 3, frames.begin() + 11);
+        if (fault == 2) frames.erase(frames.begin() + 8);
+        rig.feed(frames);
+        ASSERT_EQ(rig.buffers.size(), 4U) << fault;
+        EXPECT_EQ(rig.buffers[1].ids()[7], 15);
+        EXPECT_EQ(rig.buffers[2].ids(), sequence(16, 24));
+        EXPECT_EQ(rig.buffers[3].ids(), sequence(24, 32));
+    }
+}
+
 TEST(Write, AnImmediateEndsAFrameIfSoConfigured) {
     StreamConfig config = region(1024);
     config.close_on_immediate = true;
@@ -148,6 +172,22 @@ TEST(Rc, ARestartedSenderIsToldFromARetransmission) {
     ASSERT_EQ(rig.buffers.size(), 2U);
     EXPECT_EQ(rig.buffers[1].ids(), sequence(3, 6));
     EXPECT_EQ(rig.ledger()[Drop::duplicate], 3U);
+}
+
+TEST(Rc, ASenderThatReconnectsNearbyIsFollowedOnceItSendsAgain) {
+    for (const std::uint32_t psn : {1000, 9000}) {
+        StreamConfig config = packed(4096, Transport::rc);
+        config.first_psn.reset();
+        Rig rig{config};
+        rig.source.headers.psn = wire::Psn{5000};
+        rig.feed(rig.source.messages(0, 3));
+        rig.source.headers.psn = wire::Psn{psn};
+        const Frames frames = rig.source.messages(3, 6);
+        for (int attempt = 0; attempt < 3; ++attempt) rig.wait(2s), rig.feed(frames);
+        rig.finish();
+        ASSERT_EQ(rig.buffers.size(), 2U);
+        EXPECT_EQ(rig.buffers[1].ids(), sequence(3, 6));
+    }
 }
 
 TEST(Rc, AReceiverWithNoFirstPsnPicksUpARunningSender) {

@@ -90,6 +90,50 @@ TEST(Slots, ShortAcquisitionsThatRestartThePsnNeverMix) {
     }
 }
 
+TEST(Slots, AnAbortedAcquisitionOrARepeatedPatternIsToldByItsSilence) {
+    for (const std::int64_t per_buffer : {4, 16, 1000}) {
+        Rig rig{slots(per_buffer)};
+        for (const auto& [first, count] : {std::pair{0L, per_buffer}, {5000, 2}, {0, per_buffer}, {0, per_buffer}}) {
+            rig.source.headers.psn = {};
+            rig.feed(rig.source.messages(first, first + count));
+            rig.wait(200ms);
+        }
+        ASSERT_EQ(rig.buffers.size(), 4U) << per_buffer;
+        EXPECT_EQ(rig.buffers[1].ids(), with_holes(sequence(5000, 5000 + per_buffer), 2, per_buffer));
+        EXPECT_EQ(rig.buffers[2].ids(), sequence(0, per_buffer));
+        EXPECT_EQ(rig.buffers[3].ids(), sequence(0, per_buffer));
+    }
+}
+
+TEST(Slots, LossAcrossTheWrapIsNoRestart) {
+    StreamConfig config = slots(1000);
+    config.placement = Placement::counter;
+    config.counter = {.width = 2, .strip = 8};
+    Rig rig{config};
+    for (std::int64_t id = 0; id < 65000; id += 5000) rig.source.count = id, rig.feed(rig.source.messages(id, id + 3));
+    rig.source.count = 65000;
+    rig.feed(without(rig.source.messages(65000, 66000), 450, 550));
+    EXPECT_EQ(rig.ledger().total_dropped(), 0U);
+    rig.finish();
+    EXPECT_EQ(rig.buffers.back().ids(), with_holes(sequence(65000, 66000), 450, 550));
+}
+
+TEST(Slots, ACounterThatMayHaveWrappedIsNotVouchedFor) {
+    StreamConfig config = slots(10);
+    config.placement = Placement::immediate;
+    Rig rig{config};
+    rig.source.count = 1000;
+    rig.feed(rig.source.messages(0, 10));
+    EXPECT_FALSE(rig.buffers.at(0).info.aligned);
+}
+
+TEST(Slots, UselessPacketsDoNotHoldOffTheTimeout) {
+    Rig rig{slots(10)};
+    rig.feed(rig.source.messages(0, 5));
+    for (int i = 0; i < 3; ++i) rig.feed(rig.source.message(0, 33)), rig.wait(400ms);
+    EXPECT_EQ(rig.buffers.size(), 1U);
+}
+
 TEST(Slots, ASenderResetToAnotherPsnIsFollowedButNotVouchedFor) {
     for (const std::uint32_t psn : {0x400000, 0xc00000}) {
         Rig rig{slots(100)};
@@ -224,7 +268,7 @@ TEST(Slots, ArrivalOrderDropsADuplicateButNotASenderThatRepeatsItself) {
 TEST(Slots, AWideCounterAlignsAReceiverThatJoinsLate) {
     StreamConfig config = slots(100);
     config.placement = Placement::counter;
-    config.counter = {.offset = 2, .width = 6, .big_endian = false, .shift = 4, .strip = 8};
+    config.counter = {.offset = 1, .width = 7, .big_endian = false, .shift = 4, .strip = 8};
     Rig rig{config};
     rig.source.count = 5'000'000'040;
     rig.feed(rig.source.messages(40, 100));

@@ -125,10 +125,12 @@ class Receiver:
         """Copies a buffer only where lending it could stop the stream for good.
 
         A loop's variable still holds one buffer while the loop waits for the next, and a replay waits for free ones.
+        A packed stream needs two at once, to move a message that outgrows the first.
         """
         buffers = self._configs[index].buffers
         lent = self._lent[index]
-        if buffers == 1 or (self._replays and len(lent) + _OPEN_BUFFERS >= buffers):
+        moves_messages = self._configs[index].message_size == 0 and self._configs[index].rkey is None
+        if buffers <= 1 + moves_messages or (self._replays and len(lent) + _OPEN_BUFFERS >= buffers):
             return contents.copy()
         lent.add(contents)
         return contents
