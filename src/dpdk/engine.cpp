@@ -67,7 +67,7 @@ struct Run {
 
 class Engine::Implementation {
 public:
-    Implementation(const Config& config, EngineOptions options)
+    Implementation(const Config& config, const EngineOptions& options)
         : config_{config},
           log_{options.log},
           kernel_{kernels::choose(config.kernel)},
@@ -227,8 +227,8 @@ private:
     std::unique_ptr<Telemetry> telemetry_;
 };
 
-Engine::Engine(const Config& config, EngineOptions options)
-    : implementation_{std::make_unique<Implementation>(config, std::move(options))} {}
+Engine::Engine(const Config& config, const EngineOptions& options)
+    : implementation_{std::make_unique<Implementation>(config, options)} {}
 
 Engine::~Engine() { stop(); }
 

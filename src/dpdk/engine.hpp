@@ -33,7 +33,7 @@ class Engine {
 public:
     /// Finds the ports and makes the plan; changes nothing. `config` must outlive the engine, and a Verdict's stream
     /// points into it. Throws ConfigError for a port or lcore that is not there, Error if no EAL runs.
-    Engine(const Config& config, EngineOptions options);
+    Engine(const Config& config, const EngineOptions& options);
     /// Stops. A stopped engine touches no DPDK object, so it may outlive the EAL.
     ~Engine();
 

@@ -141,6 +141,13 @@ void Port::start() {
     started_ = true;
 }
 
+void Port::redial() noexcept {
+    if (plan_.device.driver != "net_memif" || plan_.device.arguments.find("role=server") != std::string::npos) return;
+    const auto held = InterruptGate::hold(gate());
+    if (started_) rte_eth_dev_stop(id_);
+    started_ = rte_eth_dev_start(id_) == 0;
+}
+
 /// Steps down through the plans until the driver takes one whole. False if it takes none.
 bool Port::steer() {
     for (const Steering& steering : plan_.steering) {

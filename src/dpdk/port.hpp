@@ -39,6 +39,10 @@ public:
     /// In Mb/s, or 0 if unknown. Empty while the link is down.
     std::optional<std::uint32_t> link_speed() const noexcept;
 
+    /// A memif client asks its server only once, and is turned away if that has yet to start its port. This asks
+    /// again, and does nothing on any other port. No burst may run meanwhile.
+    void redial() noexcept;
+
 private:
     void open();
     void close() noexcept;

@@ -18,7 +18,7 @@ struct Match {
     std::optional<IpAddress> source_ip;
     std::optional<std::uint16_t> source_port, destination_port;
     std::optional<std::uint32_t> qpn;
-    auto operator<=>(const Match&) const = default;
+    auto operator<=>(const Match&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's
 };
 
 enum class Action : std::uint8_t {

@@ -10,6 +10,8 @@ namespace {
 
 /// Stopping a port discards what its ring still holds, and not every driver can say when that is empty.
 constexpr std::chrono::milliseconds linger{100};
+/// Far longer than a memif handshake takes.
+constexpr std::chrono::seconds redial_interval{2};
 
 PortPlan plan_for(const TransmitterOptions& options) {
     const PortConfig config{.device = options.device, .udp_port = options.udp_port};
@@ -39,6 +41,16 @@ public:
     }
 
     const Port& port() const noexcept { return port_; }
+
+    bool link_up() noexcept {
+        const bool up = port_.link_speed().has_value();
+        was_up_ |= up;
+        if (const auto now = std::chrono::steady_clock::now(); !was_up_ && now - dialled_ > redial_interval) {
+            port_.redial();
+            dialled_ = now;
+        }
+        return up;
+    }
 
     std::span<std::uint8_t* const> reserve() noexcept {
         register_this_thread();
@@ -92,7 +104,8 @@ private:
     std::array<rte_mbuf*, max_burst> mbufs_{};
     std::size_t sent_ = 0, filled_ = 0, held_ = 0;
     std::array<std::uint8_t*, max_burst> room_{};
-    bool used_ = false;
+    bool used_ = false, was_up_ = false;
+    std::chrono::steady_clock::time_point dialled_ = std::chrono::steady_clock::now();
 };
 
 Transmitter::Transmitter(const TransmitterOptions& options)
@@ -101,7 +114,7 @@ Transmitter::Transmitter(const TransmitterOptions& options)
 Transmitter::~Transmitter() = default;
 
 MacAddress Transmitter::mac() const noexcept { return implementation_->port().plan().device.mac; }
-bool Transmitter::link_up() const noexcept { return implementation_->port().link_speed().has_value(); }
+bool Transmitter::link_up() const noexcept { return implementation_->link_up(); }
 std::span<std::uint8_t* const> Transmitter::reserve() noexcept { return implementation_->reserve(); }
 void Transmitter::send(std::span<const std::uint32_t> sizes) noexcept { implementation_->send(sizes); }
 std::size_t Transmitter::mbufs_in_use() const noexcept { return implementation_->mbufs_in_use(); }

@@ -30,7 +30,8 @@ public:
     ~Transmitter();
 
     MacAddress mac() const noexcept;
-    /// False until a NIC has its link, or a memif its peer. Not for the hot path.
+    /// False until a NIC has its link, or a memif its peer; until then, calling it keeps a memif client trying.
+    /// Not for the hot path.
     bool link_up() const noexcept;
 
     /// Room for max_burst frames of `frame_size`, each with kernels::slack on either side. Empty while the port pushes

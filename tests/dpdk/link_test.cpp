@@ -3,6 +3,7 @@
 
 #include <fstream>
 #include <rocerx/error.hpp>
+#include <thread>
 
 #include "dpdk/device.hpp"
 #include "dpdk/sanitizer.hpp"
@@ -82,7 +83,7 @@ TEST(Link, CarriesAnnouncementsBack) {
     EXPECT_EQ(rig.logged("sorted in software"), 1);
 }
 
-TEST(Memif, CarriesLongFramesToSeveralLcores) {
+TEST(Memif, CarriesLongFramesToSeveralLcoresFromASenderThatCameEarly) {
 #ifdef ROCERX_THREAD_SANITIZER
     GTEST_SKIP() << "the driver shares memory with the EAL's interrupt thread under locks that cannot be seen";
 #endif
@@ -91,8 +92,9 @@ TEST(Memif, CarriesLongFramesToSeveralLcores) {
     const VirtualDevice server{"net_memif0", "role=server," + socket}, client{"net_memif1", "role=client," + socket};
     Config config = make_config(server.name, 0);
     config.streams = {make_stream(0, 4096), make_stream(1, 920)};
-    Rig rig{config};
     Transmitter transmitter{{.device = client.name}};
+    std::this_thread::sleep_for(std::chrono::milliseconds{300});  // the server turns it away
+    Rig rig{config};
     wait_until([&] { return transmitter.link_up(); });
     for (std::uint32_t psn = 0; psn < 48; ++psn)
         for (const auto& stream : config.streams) send(transmitter, frame_of(stream, psn));
