@@ -112,7 +112,7 @@ public:
     }
     Clock::time_point taken_at() const { return taken_at_; }
 
-    /// Polls until the sender has a reply, which must be an ACK. Returns when that was.
+    /// Polls once, which must bring the sender an ACK. Returns when it had that.
     Clock::time_point await_ack() {
         receiver_.poll();
         const auto replies = port_.receive();

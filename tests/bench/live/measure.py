@@ -25,6 +25,7 @@ ROOT = Path(__file__).resolve().parents[3]
 BUILD = ROOT / "build"
 PROGRAMS = BUILD / "tests/bench/live"
 ROCERX = BUILD / "rocerx"
+PYTHON_DRAIN = ROOT / "src/python/examples/drain.py"
 REFERENCE = ROOT / "config/radar.yaml"
 EAL = ["--no-huge", "--no-pci", "--no-shconf", "--no-telemetry", "-m", "256"]
 CPUS = sorted(os.sched_getaffinity(0))
@@ -141,6 +142,8 @@ def drain_observed(arguments: Command, scratch: Path) -> Result:
 
 
 def interfaces(options: Options) -> None:
+    if not any(BUILD.glob("src/python/rocerx/_native*.so")):
+        raise SystemExit("the Python module is not built: meson configure build -Dpython=true; ninja -C build")
     small, report = options.scratch / "small.yaml", options.scratch / "report.json"
     small.write_text(SMALL_BUFFERS)
     for title, config in ("4 buffers of 280 MB", REFERENCE), ("256 buffers of 1 MB", small):
@@ -148,7 +151,7 @@ def interfaces(options: Options) -> None:
         compare(f"interfaces, {title}", {
             "recv": partial(drain, [ROCERX, "recv"], [*common, "-"]),
             "C++": partial(drain, [PROGRAMS / "drain"], [config, options.seconds]),
-            "Python": partial(drain, [sys.executable, ROOT / "src/python/examples/drain.py"], [*common, report], report),
+            "Python": partial(drain, [sys.executable, PYTHON_DRAIN], [*common, report], report),
             "recv --metrics --capture": partial(drain_observed, [*common, "-"], options.scratch),
         }, ["recv"], options.turns)
 
