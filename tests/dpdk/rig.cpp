@@ -165,6 +165,7 @@ int main(int argc, char** argv) {
     const rocerx::Config config{
         .eal = {"--no-huge", "-m", "512", "--no-pci", "--no-shconf", "--no-telemetry", "--lcores", lcores}};
     const rocerx::Eal eal{config, argc, argv};
-    rocerx::dpdk::VirtualLink{};  // DPDK makes its table of ports for the first one, and keeps it
+    // DPDK makes its table of ports for the first one and keeps it, which must not look like a leak.
+    { const rocerx::dpdk::VirtualLink first; }
     return RUN_ALL_TESTS();
 }
