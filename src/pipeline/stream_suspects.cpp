@@ -33,10 +33,12 @@ bool Stream::set_aside(const wire::Frame& frame, const wire::Packet& packet, boo
     if_ordered([&](auto& placer) {
         const bool near_others = !suspects_.empty() && suspects_.around(suspect.key, packet.sender()).size > 0;
         suspect.suspicion = placer.suspect(assembly_.fragment(packet, {}), near_others);
+        if (suspect.suspicion != Suspicion::none || !near_others) return;
+        // A sender that began again within the window soon catches up with where it had been.
+        const std::size_t enough = placer.accepts_lone(suspects_.all().back().key) ? 1 : 2;
+        if (suspects_.conflicts_leading_to(suspect.key, packet.sender()) >= enough)
+            suspect.suspicion = Suspicion::doubtful;
     });
-    // A sender that began again within the window soon catches up with where it had been.
-    if (suspect.suspicion == Suspicion::none && suspects_.lead_up_to(suspect.key, packet.sender()))
-        suspect.suspicion = Suspicion::doubtful;
     if (suspect.suspicion == Suspicion::none) {
         if (!suspects_.empty()) age_suspects(packet);
         return false;

@@ -33,10 +33,10 @@ Group Suspects::around(Key key, const Sender& sender) const noexcept {
     return group;
 }
 
-bool Suspects::lead_up_to(Key key, const Sender& sender) const noexcept {
-    if (list_.empty() || list_.back().age || keys_.distance(list_.back().key, key) != keys_.stride()) return false;
+std::size_t Suspects::conflicts_leading_to(Key key, const Sender& sender) const noexcept {
+    if (list_.empty() || list_.back().age || keys_.distance(list_.back().key, key) != keys_.stride()) return 0;
     const Group group = around(key, sender);
-    return group.conflicts && group.size > 1;
+    return group.conflicts ? group.size : 0;
 }
 
 const Suspect* Suspects::find(Key key, const Sender& sender) const noexcept {

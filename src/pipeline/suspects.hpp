@@ -42,8 +42,8 @@ public:
     Group around(placement::Key key, const Sender& sender) const noexcept;
     /// Whether so many packets in a row are no accident.
     bool confirms(Group group) const noexcept { return group.conflicts && group.size >= enough_; }
-    /// Whether the last packets were conflicts, more than one, that counted up to just before `key`.
-    bool lead_up_to(placement::Key key, const Sender& sender) const noexcept;
+    /// The size of the group, with a conflict in it, whose last packet came just before `key`; else 0.
+    std::size_t conflicts_leading_to(placement::Key key, const Sender& sender) const noexcept;
     /// The suspect that begins the same message.
     const Suspect* find(placement::Key key, const Sender& sender) const noexcept;
     /// The suspect that a Middle or Last packet continues.

@@ -3,7 +3,9 @@
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <algorithm>
+#include <iostream>
 
+#include "config/emit.hpp"
 #include "fuzz/inspector.hpp"
 #include "pipeline/model.hpp"
 
@@ -94,9 +96,14 @@ void check_recovery(Rig& rig) {
     rig.hold(false);
     rig.wait(11s);
     const std::uint64_t before = rig.counters().messages;
-    rig.feed(Source{rig.config}.messages(1000, 1010));
+    Source source{rig.config};
+    for (int id = 1000; id < 1010; ++id)
+        rig.feed(source.message(id, std::max<std::size_t>(rig.config.message_size, 1)));
     rig.wait(11s);
-    require(rig.counters().messages == before + 10 || (rig.config.buffer_size && rig.config.buffer_size < 32));
+    if (rig.counters().messages == before + 10) return;
+    std::cerr << to_yaml({.streams = {rig.config}}) << "took " << rig.counters().messages - before
+              << " of 10 messages\n";
+    std::abort();
 }
 
 bool shows_stale_bytes(const Delivered& buffer) {

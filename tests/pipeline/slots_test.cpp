@@ -105,6 +105,14 @@ TEST(Slots, AnAbortedAcquisitionOrARepeatedPatternIsToldByItsSilence) {
     }
 }
 
+TEST(Slots, ARestartAfterASinglePacketLosesNothing) {
+    Rig rig{slots(10)};
+    rig.feed(rig.source.messages(99, 100));
+    rig.wait(2s);
+    rig.feed(Source{rig.config}.messages(0, 10));
+    EXPECT_EQ(rig.buffers.at(1).ids(), sequence(0, 10));
+}
+
 TEST(Slots, LossAcrossTheWrapIsNoRestart) {
     StreamConfig config = slots(1000);
     config.placement = Placement::counter;
