@@ -44,6 +44,12 @@ void fence() noexcept {
     std::atomic_thread_fence(std::memory_order_release);
 }
 
+void relax() noexcept {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
+}
+
 std::span<const Kernel* const> available() {
     static const std::vector<const Kernel*> kernels = detect();
     return kernels;

@@ -47,6 +47,9 @@ void flush(Carry& carry) noexcept;
 /// Makes this thread's streaming stores visible before its later stores.
 void fence() noexcept;
 
+/// For a loop that waits for another thread: leaves the core to its sibling for a moment.
+void relax() noexcept;
+
 /// The kernels that this CPU can run, fastest first.
 std::span<const Kernel* const> available();
 

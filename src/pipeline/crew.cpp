@@ -14,7 +14,8 @@ void Crew::end() noexcept {
 
 void Crew::await_next_run() noexcept {
     const std::size_t run = known_done_ / run_length;
-    while (results_[run].done.load(std::memory_order_acquire) != first_run_ + run + 1) help();
+    while (results_[run].done.load(std::memory_order_acquire) != first_run_ + run + 1)
+        if (!help()) kernels::relax();
     known_done_ += run_length;
 }
 

@@ -141,6 +141,10 @@ void Dispatcher::dispatch_with_crew(Frames burst) noexcept {
     std::uint8_t* next = nullptr;
     for (unsigned i = 0; i < burst.size(); ++i) {
         const wire::Frame& frame = burst[i];
+        constexpr unsigned fetch_distance = 8;
+        const std::uint8_t* later = burst[std::min<std::size_t>(i + fetch_distance, burst.size() - 1)].data;
+        __builtin_prefetch(later);
+        __builtin_prefetch(later + 64);
         const HeaderMemo* memo = stream.recall<W>(frame, bth);
         const Crew::Job job =
             memo ? stream.forecast<W>(memo->packet(frame), true, next) : parse_and_forecast<W>(frame, next);

@@ -20,9 +20,11 @@ struct DirectMover {
     }
 
     bool icrc_holds(const wire::Packet& packet, bool check = true) const noexcept {
-        // As the fast way does, on the guess that the next frame is as long.
-        for (std::uint32_t at = 0; at < packet.covered_size + 64; at += 64) __builtin_prefetch(next_frame + at);
-        return !check || kernel.icrc(packet.covered()) == packet.icrc();
+        // A copy of nothing, for the sake of fetching the next frame along the way.
+        kernels::Carry nowhere;
+        nowhere.end = nowhere.line;
+        return !check || kernel.icrc_and_copy(packet.covered(), nowhere.end, packet.payload, 0, nowhere, next_frame) ==
+                             packet.icrc();
     }
 
     void give_up() const noexcept {}

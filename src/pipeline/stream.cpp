@@ -59,17 +59,22 @@ std::optional<Drop> Stream::screen(const wire::Packet& packet) const noexcept {
     return to_our_group || context_.is_for_us(packet) ? filter_.check(packet) : Drop::wrong_destination;
 }
 
-void Stream::receive_slowly(const wire::Frame& frame, const wire::Packet& packet, bool icrc_holds) noexcept {
-    const auto screened = screen(packet);
-    if (!icrc_holds && config_.icrc == IcrcPolicy::drop) {
-        // In a flood of bad packets, none but the first is copied.
+// In a flood, none but the first is copied, and those beyond the window can name no hole.
+void Stream::drop_corrupt(const wire::Frame& frame, const wire::Packet& packet) noexcept {
+    if (corrupt_in_a_row_ <= config_.reorder_window) {
+        ++corrupt_in_a_row_;
         leave_fast_way();
-        if (!screened && !reliable_ && (!packet.op.first || !assembly_.check(packet)))
+        if (!screen(packet) && !reliable_ && (!packet.op.first || !assembly_.check(packet)))
             if_ordered([&](auto& placer) { placer.note_corrupt(packet, assembly_.claimed_address(packet)); });
-        return context_.accounts.drop(frame, Drop::bad_icrc, &config_);
     }
-    if (screened) return drop(frame, packet, *screened);
+    context_.accounts.drop(frame, Drop::bad_icrc, &config_);
+}
 
+void Stream::receive_slowly(const wire::Frame& frame, const wire::Packet& packet, bool icrc_holds) noexcept {
+    if (!icrc_holds && config_.icrc == IcrcPolicy::drop) return drop_corrupt(frame, packet);
+    if (const auto screened = screen(packet)) return drop(frame, packet, *screened);
+
+    corrupt_in_a_row_ = 0;
     leave_fast_way();
     if (packet.ecn_marked()) note_congestion(frame, packet);
     const bool placed =
@@ -91,7 +96,7 @@ bool Stream::receive_reliable(const wire::Frame& frame, const wire::Packet& pack
         if (refused && refused != Drop::no_buffer) abandon();
     }
     if (responder_.has_reply() || !refused) return_path_ = context_.replies.path_back(frame, packet);
-    queue_reply();
+    if (responder_.has_reply()) queue_reply();
     if (refused) drop(frame, packet, *refused);
     return !refused;
 }

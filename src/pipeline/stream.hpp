@@ -102,7 +102,7 @@ public:
             return receive_slowly(frame, packet, mover.icrc_holds(packet, checks_icrc_));
         if (packet.ecn_marked()) [[unlikely]]
             return note_congestion(frame, packet);
-        HeaderMemo& memo = memos_[memo_index(packet.op)];
+        HeaderMemo& memo = memos_[memo_index(packet.opcode())];
         if (memo.empty() && packet.qpn() != wire::multicast_qpn) [[unlikely]]
             memo.remember(frame, packet);
     }
@@ -111,18 +111,19 @@ public:
     template <class W>
     [[gnu::always_inline]] const HeaderMemo* recall(const wire::Frame& frame, std::size_t bth_offset) const noexcept {
         if (!W::datagram && frame.size < bth_offset) return nullptr;
-        const HeaderMemo& memo = memos_[W::datagram ? 0 : memo_index(wire::opcodes[frame.data[bth_offset]])];
+        const HeaderMemo& memo = memos_[W::datagram ? 0 : memo_index(frame.data[bth_offset])];
         return memo.matches(frame) ? &memo : nullptr;
     }
 
     /// The fast way, for a packet of a known flow and a good shape. False if it needs the slow one.
     template <class W, class Mover>
     [[gnu::always_inline]] bool try_fast(const wire::Frame& frame, const wire::Packet& packet, Mover& mover) noexcept {
-        // The common positions in a message each get their own copy of the code, in which the others' rules fold away.
+        // Each position in a message gets its own copy of the code, in which the others' rules fold away.
         if (W::datagram || (packet.op.first && packet.op.last))
             return go_fast<W>(frame, W::narrow(packet, true, true), mover);
         if (!packet.op.first && !packet.op.last) return go_fast<W>(frame, W::narrow(packet, false, false), mover);
-        return go_fast<W>(frame, W::narrow(packet, packet.op.first, !packet.op.first), mover);
+        if (packet.op.first) return go_fast<W>(frame, W::narrow(packet, true, false), mover);
+        return go_fast<W>(frame, W::narrow(packet, false, true), mover);
     }
 
     /// The packet's work for a crew, with the place where its payload will probably go. `next` is where the last such
@@ -180,11 +181,21 @@ private:
     }
 
     /// A message's first, middle and last packets each have their own.
-    static unsigned memo_index(wire::OpcodeInfo op) noexcept { return op.first ? 0 : 1 + op.last; }
+    static unsigned memo_index(std::uint8_t opcode) noexcept {
+        static constexpr auto table = [] {
+            std::array<std::uint8_t, wire::opcodes.size()> indices{};
+            for (std::size_t i = 0; i < indices.size(); ++i)
+                indices[i] = wire::opcodes[i].first ? 0 : 1 + wire::opcodes[i].last;
+            return indices;
+        }();
+        return table[opcode];
+    }
 
-    void leave_fast_way() noexcept {
+    /// Before anything else looks at the stream's state.
+    [[gnu::noinline]] void leave_fast_way() noexcept {
         flow_.clear();
         for (HeaderMemo& memo : memos_) memo.clear();
+        if (auto* region = std::get_if<placement::Region>(&placer_)) region->catch_up();
     }
 
     bool is_in_sequence(const wire::Packet& packet) const noexcept {
@@ -205,18 +216,17 @@ private:
             context_.accounts.hold();
             context_.accounts.show_accepted(frame, config_);
         }
-        if (!reliable_) return;
-        responder_.executed(fragment.packet);
-        queue_reply();
+        if (reliable_ && responder_.executed(fragment.packet)) queue_reply();
     }
 
     void queue_reply() noexcept {
-        if (responder_.has_reply() && !std::exchange(replying_, true)) context_.replying.push_back(this);
+        if (!std::exchange(replying_, true)) context_.replying.push_back(this);
     }
 
     static Placer make_placer(const StreamConfig& config, placement::Outlet& outlet);
     void note_congestion(const wire::Frame& frame, const wire::Packet& packet) noexcept;
     void receive_slowly(const wire::Frame& frame, const wire::Packet& packet, bool icrc_holds) noexcept;
+    void drop_corrupt(const wire::Frame& frame, const wire::Packet& packet) noexcept;
     std::optional<Drop> screen(const wire::Packet& packet) const noexcept;
     bool receive_reliable(const wire::Frame& frame, const wire::Packet& packet, bool flagged) noexcept;
     bool receive_unreliable(const wire::Frame& frame, const wire::Packet& packet, bool flagged) noexcept;
@@ -266,7 +276,7 @@ private:
     std::uint8_t noted_silences_ = 0;  ///< a bit for each Silence since `silent_since_`
     bool armed_ = false, flush_after_message_ = false;
     placement::Key repeated_key_ = 0;
-    unsigned repeats_ = 0;
+    unsigned repeats_ = 0, corrupt_in_a_row_ = 0;
 };
 
 }  // namespace rocerx::pipeline

@@ -51,6 +51,7 @@ void BufferState::seal() {
         notes.explain(gap, contents.missing);
         std::memset(data() + gap.begin * unit, 0, (gap.end - gap.begin) * unit);
     };
+    if (info().layout == Layout::slots && info().messages * unit == memory_.size()) return;
     notes.sort();
     if (info().layout == Layout::slots) {
         for (Range gap = slots.next_gap(0); gap.begin < gap.end; gap = slots.next_gap(gap.end)) list(gap);

@@ -15,6 +15,17 @@ Region::Region(const StreamConfig& config, Outlet& outlet)
     open_.reserve(2);
 }
 
+void Region::catch_up() noexcept {
+    if (!unrecorded_) return;
+    Open& open = open_.back();
+    const std::uint64_t bytes = cursor_ - (open.start + open.buffer->ranges.end());
+    open.buffer->ranges.extend(bytes);
+    open.filled += bytes;
+    open.packets += std::exchange(unrecorded_, 0);
+    open.last = {cursor_ - last_size_, cursor_};
+    open.last_psn = next_psn_ + -1;
+}
+
 std::uint8_t* Region::forecast(const Fragment& fragment, std::uint8_t* next) const noexcept {
     if (!fast_end_) return nullptr;
     std::uint8_t* const window = open_.back().buffer->data();

@@ -23,16 +23,15 @@ public:
     }
 
     [[gnu::always_inline]] void commit(const Fragment& fragment, Target /*target*/) noexcept {
-        Open& open = open_.back();
-        open.buffer->ranges.extend(fragment.size);
-        open.filled += fragment.size;
-        ++open.packets;
-        open.last = {cursor_, cursor_ + fragment.size};
+        last_size_ = fragment.size;
         cursor_ += fragment.size;
-        open.last_psn = next_psn_;
-        next_psn_ = next_psn_ + 1;
-        record(fragment, open);
+        next_psn_ = fragment.packet.psn() + 1;
+        ++unrecorded_;
+        record(fragment, open_.back());
     }
+
+    /// The fast way only moves the cursor. This writes down what it did; the members below, but forecast(), need that.
+    void catch_up() noexcept;
 
     std::uint8_t* forecast(const Fragment& fragment, std::uint8_t* next) const noexcept;
 
@@ -103,6 +102,7 @@ private:
     std::uint64_t fast_end_ = 0;  ///< of the window in which to go on from there; 0: none
     wire::Psn next_psn_;
 
+    std::uint32_t unrecorded_ = 0, last_size_ = 0;  ///< packets since catch_up(), and the size of the last
     bool close_on_immediate_;
     std::vector<Open> open_;  ///< one or two; the last has the newest packet
     Outlet& outlet_;

@@ -17,6 +17,10 @@ public:
             return {};
         if (newest_.buffer->slots.contains(position - newest_.start)) [[unlikely]]
             return {};
+        // Out of order, the cache lines that slots share take ordinary stores, which must not wait for memory.
+        constexpr Position fetch_distance = 64;
+        if (position != timeline_.run().head)
+            __builtin_prefetch(address(newest_, std::min(position + fetch_distance, fast_.end)), 1);
         return {address(newest_, position), position};
     }
 

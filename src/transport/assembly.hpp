@@ -59,10 +59,11 @@ public:
         if (!op.first && !fits(received_ + packet.payload_size, length_, op.last)) [[unlikely]]
             return Drop::wrong_length;
         if (!op.reth) return std::nullopt;
-        if (!fits(packet.payload_size, packet.write_length(), op.last)) [[unlikely]]
+        const std::uint32_t size = packet.payload_size, length = packet.write_length();
+        if (op.last ? size != length : size >= length) [[unlikely]]
             return Drop::wrong_length;
         // An empty WRITE touches no memory, so its key and address mean nothing.
-        if (!may_write(packet) && packet.write_length()) [[unlikely]]
+        if (!may_write(packet) && length) [[unlikely]]
             return Drop::access_denied;
         return std::nullopt;
     }
@@ -98,7 +99,7 @@ private:
         return last ? so_far == length || (!exact_ && so_far < length) : so_far < length;
     }
 
-    bool may_write(const wire::Packet& packet) const noexcept {
+    [[gnu::always_inline]] bool may_write(const wire::Packet& packet) const noexcept {
         const std::uint64_t offset = packet.address() - region_start_;
         return packet.rkey() == rkey_ && offset < region_size_ && packet.write_length() <= region_size_ - offset;
     }

@@ -55,7 +55,7 @@ void Responder::begin_at(const wire::Packet& packet) noexcept {
     if (!carries_on && !config_.first_psn) origin_ = packet.psn();
     expected_ = packet.psn();
     skipping_ = !packet.op.first;
-    reply_.reset();
+    ack_due_ = false;
 }
 
 Responder::Ruling Responder::check(const wire::Packet& packet) noexcept {
@@ -64,6 +64,8 @@ Responder::Ruling Responder::check(const wire::Packet& packet) noexcept {
     long_silent_ = false;
     if (packet.psn() != expected_) return {refuse_unexpected(packet.psn())};
     started_ = true;
+    // A NAK that the same burst has overtaken still owes the acknowledgement that it implied.
+    ack_due_ |= std::exchange(nak_, std::nullopt) && !restarted;
     silent_ = nak_sent_ = failed_ = false;
     stranger_.reset();
     skipping_ &= !packet.op.first;
@@ -76,12 +78,11 @@ Drop Responder::refuse_unexpected(wire::Psn psn) noexcept {
     const std::int32_t distance = psn - expected_;
     stranger_ = is_strange(distance) ? std::optional{psn} : std::nullopt;
     if (distance > 0) {
-        if (!std::exchange(nak_sent_, true)) reply_ = {wire::syndrome::sequence_error, expected_, msn_};
+        if (!std::exchange(nak_sent_, true)) nak_ = wire::syndrome::sequence_error;
         return Drop::out_of_sequence;
     }
     if (stranger_ || !started_) return Drop::out_of_sequence;
-    // A NAK that is waiting acknowledges as much, and must not be lost.
-    if (!reply_ || reply_->syndrome == wire::syndrome::ack) reply_ = {wire::syndrome::ack, expected_ + -1, msn_};
+    ack_due_ = true;
     return Drop::duplicate;
 }
 
@@ -90,7 +91,15 @@ void Responder::refused(Drop reason) noexcept {
     nak_sent_ = true;
     failed_ = reason != Drop::no_buffer;
     const std::uint8_t fatal = reason == Drop::access_denied ? syndrome::access_error : syndrome::invalid_request;
-    reply_ = {failed_ ? fatal : std::uint8_t(syndrome::rnr | config_.rnr_timer), expected_, msn_};
+    nak_ = failed_ ? fatal : syndrome::rnr | config_.rnr_timer;
+}
+
+// A NAK acknowledges everything before the packet that it names.
+std::optional<Acknowledgement> Responder::take_reply() noexcept {
+    const bool ack = std::exchange(ack_due_, false);
+    const std::uint32_t msn = msn_ & wire::Psn::mask;
+    if (const auto nak = std::exchange(nak_, std::nullopt)) return Acknowledgement{*nak, expected_, msn};
+    return ack ? std::optional{Acknowledgement{wire::syndrome::ack, expected_ + -1, msn}} : std::nullopt;
 }
 
 }  // namespace rocerx::transport

@@ -25,12 +25,15 @@ public:
     wire::Psn expected() const noexcept { return expected_; }
     Ruling check(const wire::Packet& packet) noexcept;
 
-    [[gnu::always_inline]] void executed(const wire::Packet& packet) noexcept {
+    /// True if an ACK has just become due.
+    [[gnu::always_inline]] bool executed(const wire::Packet& packet) noexcept {
         if (expected_ == origin_) [[unlikely]]
             origin_digest_ = digest(packet), ++laps_;
-        msn_ = (msn_ + packet.op.last) & wire::Psn::mask;
-        if (packet.ack_requested()) reply_ = {wire::syndrome::ack, expected_, msn_};
+        msn_ += packet.op.last;
         expected_ = expected_ + 1;
+        if (ack_due_ || !packet.ack_requested()) [[likely]]
+            return false;
+        return ack_due_ = true;
     }
 
     /// The expected packet could not be executed.
@@ -41,8 +44,9 @@ public:
     void note_long_silence() noexcept { long_silent_ = true; }
     void forget() noexcept;
 
-    bool has_reply() const noexcept { return reply_.has_value(); }
-    std::optional<Acknowledgement> take_reply() noexcept { return std::exchange(reply_, std::nullopt); }
+    bool has_reply() const noexcept { return ack_due_ || nak_; }
+    /// Covers all that was executed so far.
+    std::optional<Acknowledgement> take_reply() noexcept;
 
 private:
     static std::uint64_t digest(const std::uint8_t* bth, const std::uint8_t* end) noexcept;
@@ -56,7 +60,8 @@ private:
 
     wire::Psn expected_, origin_;  ///< origin: where the connection began
     std::uint32_t msn_ = 0;
-    std::optional<Acknowledgement> reply_;
+    bool ack_due_ = false;
+    std::optional<std::uint8_t> nak_;  ///< the syndrome with which to refuse the expected packet
     std::uint64_t origin_digest_ = 0;
     std::uint64_t laps_ = 0;             ///< of the PSN, begun
     std::optional<wire::Psn> stranger_;  ///< the last PSN that fitted nothing

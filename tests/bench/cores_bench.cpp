@@ -16,14 +16,13 @@ public:
     void together(const std::function<void()>& here, const std::function<void()>& there) {
         work_.store(&there);
         here();
-        while (work_.load()) {
-        }
+        while (work_.load()) kernels::relax();
     }
 
 private:
     std::atomic<const std::function<void()>*> work_{nullptr};
     std::jthread thread_{[this](const std::stop_token& stop) {
-        while (!stop.stop_requested())
+        for (; !stop.stop_requested(); kernels::relax())
             if (const auto* work = work_.load()) (*work)(), work_.store(nullptr);
     }};
 };
@@ -54,7 +53,8 @@ double share_one_stream(SecondCore& second, pipeline::Crew& crew, FrameRing& rin
     return seconds_for([&] {
         second.together([&] { contender.receive(frames), done = true; },
                         [&] {
-                            while (!done) crew.help();
+                            while (!done)
+                                if (!crew.help()) kernels::relax();
                         });
     });
 }
