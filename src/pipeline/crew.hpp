@@ -21,7 +21,7 @@ public:
     };
 
     /// Does some of the waiting work; false if there was none. Each helper calls it in a loop.
-    bool help() noexcept;
+    bool help() noexcept { return take_run(true); }
 
     // The rest is for the pipeline's thread: begin(), add() each job, end(), and await() each before it is read.
     void begin(const kernels::Kernel& kernel) noexcept;
@@ -44,13 +44,15 @@ public:
 
 private:
     /// Jobs are handed out in runs, so that each lcore streams whole cache lines and seldom waits for a fence.
-    static constexpr std::size_t run_length = 32;
+    static constexpr std::size_t run_length = 16;
 
     struct alignas(64) Results {
         std::atomic<std::uint64_t> done{0};  ///< the run's number plus one
         std::array<std::uint32_t, run_length> icrcs{};
     };
 
+    /// The pipeline's own stores need no fence here: it has one before a buffer leaves, and before the next burst.
+    bool take_run(bool fenced) noexcept;
     void await_next_run() noexcept;
 
     std::size_t added_ = 0, known_done_ = 0;
