@@ -39,6 +39,9 @@ void add_input(CLI::App& app, Options& options) {
     app.option_defaults()->group("Input");
     auto* config = add_path(app, "-c,--config", options.config, "The pipeline; without one, only listen and sum up");
     auto* pcap = add_path(app, "--pcap", options.receiver.pcap, "Replay a capture (-: standard input); needs no EAL");
+    app.add_option("--kernel", options.kernel, "Force an ICRC and copy kernel, whatever the pipeline says")
+        ->type_name("NAME")
+        ->needs(config);
     const auto store_port = [&options](const std::string& text) {
         options.udp_port = text == "any" ? 0 : std::stoi(text);
     };

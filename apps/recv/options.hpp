@@ -16,7 +16,7 @@ struct Options {
     ReceiverOptions receiver;
     exports::RecorderOptions recorder;  ///< its count also holds without a folder
     std::filesystem::path report;
-    std::string metrics;
+    std::string metrics, kernel;
     std::optional<std::chrono::duration<double>> duration;
     bool fail_on_loss = false, dry_run = false, quiet = false;
 };

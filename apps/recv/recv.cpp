@@ -46,8 +46,10 @@ private:
 };
 
 Config load(const Options& options) {
-    if (!options.config.empty()) return load_config(options.config);
-    return {.ports = {{.udp_port = options.udp_port}}};
+    if (options.config.empty()) return {.ports = {{.udp_port = options.udp_port}}};
+    Config config = load_config(options.config);
+    if (!options.kernel.empty()) config.kernel = options.kernel;
+    return config;
 }
 
 void check_host(Config config, const Arguments& arguments, const Log& log) {
