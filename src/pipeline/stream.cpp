@@ -81,7 +81,7 @@ void Stream::receive_slowly(const wire::Frame& frame, const wire::Packet& packet
         reliable_ ? receive_reliable(frame, packet, !icrc_holds) : receive_unreliable(frame, packet, !icrc_holds);
     if (!armed_ && last_heard_ == context_.now) arm();
     if (flush_after_message_ && !assembly_.is_open()) close(CloseReason::flush);
-    const bool settled = std::visit([](const auto& placer) { return placer.settled(); }, placer_);
+    const bool settled = with_placer([](const auto& placer) { return placer.settled(); });
     if (placed && settled && suspects_.empty() && !flush_after_message_) flow_.remember(packet);
 }
 
@@ -118,14 +118,14 @@ std::optional<Drop> Stream::check_unreliable(const wire::Packet& packet) noexcep
         return Drop::out_of_sequence;
     const auto refused = assembly_.check(packet);
     if (refused || !packet.op.first) return refused;
-    return std::visit([&](const auto& placer) { return placer.refusal(assembly_.fragment(packet, {})); }, placer_);
+    return with_placer([&](const auto& placer) { return placer.refusal(assembly_.fragment(packet, {})); });
 }
 
 std::optional<Drop> Stream::place(const wire::Frame& frame, const wire::Packet& packet, bool flagged) noexcept {
     if (packet.op.first && assembly_.is_open()) abandon();
     placement::Fragment fragment = assembly_.fragment(packet, time_of(frame));
     fragment.flagged = flagged;
-    const auto refused = std::visit([&](auto& placer) { return placer.place(fragment); }, placer_);
+    const auto refused = with_placer([&](auto& placer) { return placer.place(fragment); });
     if (refused) {
         if (!reliable_) abandon();
         return refused;
@@ -138,7 +138,7 @@ std::optional<Drop> Stream::place(const wire::Frame& frame, const wire::Packet& 
 
 void Stream::abandon() noexcept {
     assembly_.abandon();
-    std::visit([](auto& placer) { placer.abandon(); }, placer_);
+    with_placer([](auto& placer) { placer.abandon(); });
     context_.accounts.drop_held(std::exchange(held_, 0), config_);
 }
 
@@ -209,7 +209,7 @@ void Stream::note(Silence silence) noexcept {
     settle_suspects(silence != Silence::linger);
     if (silence != Silence::linger && held_) abandon();
     if (silence == Silence::timeout) responder_.note_silence();
-    std::visit([&](auto& placer) { placer.note(silence); }, placer_);
+    with_placer([&](auto& placer) { placer.note(silence); });
 }
 
 void Stream::close(CloseReason reason) noexcept {
@@ -217,7 +217,7 @@ void Stream::close(CloseReason reason) noexcept {
     flush_after_message_ = false;
     settle_suspects(true);
     if (held_) abandon();
-    std::visit([&](auto& placer) { placer.close(reason); }, placer_);
+    with_placer([&](auto& placer) { placer.close(reason); });
 }
 
 void Stream::serve(Request request) noexcept {
@@ -231,7 +231,7 @@ void Stream::serve(Request request) noexcept {
     abandon();
     filter_.forget();
     responder_.forget();
-    std::visit([](auto& placer) { placer.forget(); }, placer_);
+    with_placer([](auto& placer) { placer.forget(); });
 }
 
 void Stream::finish() noexcept { close(CloseReason::shutdown); }

@@ -246,6 +246,11 @@ private:
     template <class Choose>
     void release(Choose chosen) noexcept;
 
+    template <class Action>
+    auto with_placer(Action action) noexcept {
+        return with_way([&]<class W>(W) { return action(placer_as<typename W::Placer>(placer_)); });
+    }
+
     /// Calls `action` with the placer if it orders by sequence or address.
     template <class Action>
     void if_ordered(Action action) noexcept {

@@ -1,4 +1,6 @@
 // The whole way of a packet on one core, turn by turn with plain UD of the same size and with the baselines.
+#include <fmt/core.h>
+
 #include "bench/baselines.hpp"
 #include "bench/harness.hpp"
 
@@ -76,9 +78,9 @@ void add_transports() {
             for (const unsigned packets : {1, 16}) {
                 const std::string suffix = packets == 1 ? "" : "_16_packets";
                 Workload workload{.size = size, .transport = transport, .packets_per_message = packets};
-                add(name + "_send" + suffix, against_plain_ud, workload);
+                add(fmt::format("{}_send{}", name, suffix), against_plain_ud, workload);
                 workload.layout = Layout::region;
-                add(name + "_write" + suffix, against_plain_ud, workload);
+                add(fmt::format("{}_write{}", name, suffix), against_plain_ud, workload);
             }
 }
 

@@ -51,7 +51,7 @@ void check_places(const Delivered& buffer, const Ids& ids, std::int64_t per_buff
     for (std::size_t slot = 0; slot < ids.size(); ++slot)
         if (ids[slot] != hole) starts.insert(ids[slot] - slot);
     RC_ASSERT(starts.size() <= 1U);
-    RC_ASSERT(starts.empty() || *starts.begin() % per_buffer == 0);
+    for (const std::int64_t start : starts) RC_ASSERT(start % per_buffer == 0);
 }
 
 /// Checks every buffer, and returns the messages delivered, in order.
@@ -63,7 +63,7 @@ Ids check_buffers(const Rig& rig, const Scenario& scenario) {
                  << rc::toString(ids) << "\n";
         check_holes(rig.buffers[i], ids);
         check_places(rig.buffers[i], ids, scenario.per_buffer);
-        RC_ASSERT(i == 0 || rig.buffers[i].info.sequence > rig.buffers[i - 1].info.sequence);
+        if (i > 0) RC_ASSERT(rig.buffers[i].info.sequence > rig.buffers[i - 1].info.sequence);
         std::copy_if(ids.begin(), ids.end(), back_inserter(delivered), [](auto id) { return id != hole; });
     }
     return delivered;
