@@ -208,6 +208,7 @@ void Stream::note(Silence silence) noexcept {
     leave_fast_way();
     settle_suspects(silence != Silence::linger);
     if (silence != Silence::linger && held_) abandon();
+    if (flush_after_message_ && !held_) close(CloseReason::flush);
     if (silence == Silence::timeout) responder_.note_silence();
     with_placer([&](auto& placer) { placer.note(silence); });
 }

@@ -103,6 +103,11 @@ void check_recovery(Rig& rig) {
     if (rig.counters().messages == before + 10) return;
     std::cerr << to_yaml({.streams = {rig.config}}) << "took " << rig.counters().messages - before
               << " of 10 messages\n";
+    for (const Delivered& buffer : rig.buffers) {
+        std::cerr << name(buffer.info.closed) << " at PSN " << buffer.info.first_psn << ':';
+        for (const std::int64_t id : buffer.ids()) std::cerr << ' ' << id;
+        std::cerr << '\n';
+    }
     std::abort();
 }
 

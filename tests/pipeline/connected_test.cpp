@@ -31,6 +31,17 @@ TEST(Uc, ARepeatedFirstPacketDoesNotCostItsMessage) {
     EXPECT_EQ(rig.ledger()[Drop::duplicate], 2U);
 }
 
+TEST(Uc, AFlushThatWaitsForAMessageEndsWithIt) {
+    StreamConfig config = slots(2, Transport::uc);
+    config.message_size = 300;
+    Rig rig{config};
+    rig.feed(rig.source.messages(0, 1).front());
+    rig.request(pipeline::Request::flush);
+    rig.wait(2s);
+    rig.feed(Source{config}.messages(5, 7));
+    EXPECT_EQ(rig.buffers.back().ids(), (Ids{5, 6}));
+}
+
 TEST(Uc, APackedMessageThatOutgrowsItsBufferMovesToTheNext) {
     Rig rig{packed(1000, Transport::uc)};
     rig.feed(rig.source.message(0, 400));
