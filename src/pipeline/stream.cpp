@@ -14,16 +14,6 @@ constexpr Time rc_patience = 10s;
 
 }  // namespace
 
-Context::Context(const Setup& setup)
-    : kernel{*setup.kernel},
-      accounts{setup.tap, setup.tap_all},
-      timers{setup.streams.size()},
-      replies{kernel, setup.mac, 2 * max_burst},  // an ACK and a CNP for each frame
-      neighbours{setup.port.ip, setup.answer_neighbours, replies},
-      takes_any_destination{setup.port.ip.empty()} {
-    replying.reserve(max_burst);
-}
-
 Stream::Placer Stream::make_placer(const StreamConfig& config, placement::Outlet& outlet) {
     if (config.layout() == Layout::region) return Placer{std::in_place_type<placement::Region>, config, outlet};
     if (config.layout() == Layout::packed || config.placement == Placement::arrival)

@@ -6,37 +6,17 @@
 
 #include <variant>
 
-#include "pipeline/accounts.hpp"
+#include "pipeline/context.hpp"
 #include "pipeline/crew.hpp"
 #include "pipeline/header_memo.hpp"
 #include "pipeline/suspects.hpp"
-#include "pipeline/timers.hpp"
 #include "placement/arrival.hpp"
 #include "placement/region.hpp"
 #include "placement/sequenced.hpp"
 #include "transport/assembly.hpp"
 #include "transport/filter.hpp"
-#include "transport/neighbours.hpp"
 
 namespace rocerx::pipeline {
-
-/// What the streams of one pipeline share.
-struct Context {
-    explicit Context(const Setup& setup);
-
-    bool is_for_us(const wire::Packet& packet) const noexcept {
-        return takes_any_destination || neighbours.is_ours(packet.destination_ip());
-    }
-
-    Time now{};
-    const kernels::Kernel& kernel;
-    Accounts accounts;
-    std::vector<Stream*> replying;  ///< RC streams with a reply to send after this burst
-    Timers timers;
-    transport::Replies replies;
-    transport::Neighbours neighbours;
-    bool takes_any_destination;
-};
 
 /// What is known at compile time of a stream's fast way.
 template <class Kind, bool is_datagram>
@@ -259,7 +239,6 @@ private:
     }
 
     // What the fast way touches comes first.
-
     Context& context_;
     Time last_heard_{};
     const StreamConfig& config_;

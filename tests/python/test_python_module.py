@@ -150,7 +150,8 @@ def test_only_what_the_index_lists_in_full_is_shown(tmp_path):
 
 
 WAITER = """
-import rocerx, sys, threading
+import rocerx, signal, sys, threading
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
 config = rocerx.parse_config(sys.argv[1])
 rocerx.Receiver(config, eal=sys.argv[2:]).close()
 with rocerx.Receiver(config) as receiver:

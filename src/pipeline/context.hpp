@@ -1,0 +1,36 @@
+// What the streams of one pipeline share.
+#pragma once
+
+#include "pipeline/accounts.hpp"
+#include "pipeline/pipeline.hpp"
+#include "pipeline/timers.hpp"
+#include "transport/neighbours.hpp"
+
+namespace rocerx::pipeline {
+
+struct Context {
+    explicit Context(const Setup& setup)
+        : kernel{*setup.kernel},
+          accounts{setup.tap, setup.tap_all},
+          timers{setup.streams.size()},
+          replies{kernel, setup.mac, 2 * max_burst},  // an ACK and a CNP for each frame
+          neighbours{setup.port.ip, setup.answer_neighbours, replies},
+          takes_any_destination{setup.port.ip.empty()} {
+        replying.reserve(max_burst);
+    }
+
+    bool is_for_us(const wire::Packet& packet) const noexcept {
+        return takes_any_destination || neighbours.is_ours(packet.destination_ip());
+    }
+
+    Time now{};
+    const kernels::Kernel& kernel;
+    Accounts accounts;
+    std::vector<Stream*> replying;  ///< RC streams with a reply to send after this burst
+    Timers timers;
+    transport::Replies replies;
+    transport::Neighbours neighbours;
+    bool takes_any_destination;
+};
+
+}  // namespace rocerx::pipeline
