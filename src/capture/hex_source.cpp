@@ -99,7 +99,8 @@ std::vector<Bytes> parse_with_offsets(std::span<const Line> lines) {
         if (frames.empty()) continue;
         Bytes& frame = frames.back();
         if (repeating && width == 0) width = frame.size();
-        for (; repeating && width && frame.size() < row->offset && total < max_text_size; ++total)
+        const bool has_line_to_repeat = width && width <= frame.size();
+        for (; repeating && has_line_to_repeat && frame.size() < row->offset && total < max_text_size; ++total)
             frame.push_back(frame[frame.size() - width]);
         if (row->offset > frame.size() || (row->offset && row->offset <= last_offset))
             throw Error{fmt::format("line {} has offset {:#x}, but the lines before it end at {:#x}", line.number,

@@ -166,3 +166,9 @@ def test_corrupt_files_never_crash(tmp_path, original):
         for _ in range(4):
             content = flip(content, chance.randrange(len(content) * 8))
         assert subprocess.run([ROCERX, "inspect", save(tmp_path, content)], capture_output=True).returncode in (0, 1)
+
+
+def test_a_repeat_with_no_whole_line_before_it_is_refused(tmp_path):
+    dump = tmp_path / "frame.txt"
+    dump.write_text("0000: 01 02 03 04 05 06 07 08\n*\n0004:\n*\n0020: 01\n")
+    assert "line 5 has offset 0x20" in rocerx("inspect", dump, status=1).stderr
