@@ -23,6 +23,10 @@ struct Context {
         return takes_any_destination || neighbours.is_ours(packet.destination_ip());
     }
 
+    bool is_for_us_or_a_group(const wire::Packet& packet) const noexcept {
+        return packet.qpn() == wire::multicast_qpn || is_for_us(packet);
+    }
+
     Time now{};
     const kernels::Kernel& kernel;
     Accounts accounts;

@@ -59,7 +59,7 @@ void Dispatcher::receive_unusual(const wire::Frame& frame, unsigned index, const
         placement::count(stream->outlet().counters.cnp_received);
     if (operation == Operation::cnp || operation == Operation::response || packet.qpn() == wire::cm_qpn)
         return context_.accounts.control(frame, config);
-    const bool for_us = packet.qpn() == wire::multicast_qpn || context_.is_for_us(packet);
+    const bool for_us = context_.is_for_us_or_a_group(packet);
     const Drop reason = !for_us ? Drop::wrong_destination : stream ? Drop::wrong_opcode : Drop::unknown_qp;
     context_.accounts.drop(frame, reason, config);
 }

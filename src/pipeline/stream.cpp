@@ -45,8 +45,7 @@ void Stream::note_congestion(const wire::Frame& frame, const wire::Packet& packe
 }
 
 std::optional<Drop> Stream::screen(const wire::Packet& packet) const noexcept {
-    const bool to_our_group = packet.qpn() == wire::multicast_qpn;
-    return to_our_group || context_.is_for_us(packet) ? filter_.check(packet) : Drop::wrong_destination;
+    return context_.is_for_us_or_a_group(packet) ? filter_.check(packet) : Drop::wrong_destination;
 }
 
 // In a flood, none but the first is copied, and those beyond the window can name no hole.

@@ -1,12 +1,6 @@
 #include "placement/arrival.hpp"
 
 namespace rocerx::placement {
-namespace {
-
-/// A longer step may as well be a sender that was reset to some other PSN.
-constexpr std::int32_t credible_loss = 1 << 20;
-
-}  // namespace
 
 Arrival::Arrival(const StreamConfig& config, Outlet& outlet)
     : size_{config.buffer_bytes()},

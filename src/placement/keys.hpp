@@ -12,6 +12,9 @@ namespace rocerx::placement {
 
 using Key = std::uint64_t;
 
+/// In PSNs. A longer step may as well be a sender that was reset to some other one.
+inline constexpr std::int32_t credible_loss = 1 << 20;
+
 /// How many packets a message of a stream with slots takes.
 inline std::int64_t packets_per_message(const StreamConfig& config) noexcept {
     if (config.transport == Transport::ud) return 1;

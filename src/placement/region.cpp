@@ -70,7 +70,6 @@ void Region::jump_to(Key key, const Sender& /*sender*/) noexcept {
 }
 
 void Region::follow_psn(wire::Psn psn) noexcept {
-    constexpr std::int32_t credible_loss = 1 << 20;
     if (!started_ && config_.first_psn) next_psn_ = wire::Psn{*config_.first_psn};
     const std::int32_t gap = started_ || config_.first_psn ? psn - next_psn_ : credible_loss;
     if (gap > 0 && gap < credible_loss) lost_ += gap;
@@ -218,11 +217,7 @@ Region::Open* Region::open_buffer(const Fragment& fragment, std::uint64_t start,
     early_notes_.hand_over({start, start + size_}, buffer->notes);
     early_notes_.clear();
     const bool joins_midway = std::exchange(interrupted_, false) && fragment.address + fragment.offset > start;
-    const Open open{.buffer = buffer,
-                    .start = start,
-
-                    .after_loss = gap_,
-                    .lossy = reordered || joins_midway};
+    const Open open{.buffer = buffer, .start = start, .after_loss = gap_, .lossy = reordered || joins_midway};
     return &*open_.insert(reordered ? open_.begin() : open_.end(), open);
 }
 
