@@ -67,8 +67,9 @@ Suspicion Sequenced::suspect(const Fragment& fragment, bool near_suspects) const
     if (*position >= timeline_.run().head)
         return timeline_.contradicts_pause(*position) ? Suspicion::conflict : Suspicion::none;
     const Match match = fingerprints_.compare(*position, fragment.packet.icrc());
-    if (timeline_.was_silent() || match == Match::different || (timeline_.rested() && match == Match::same))
-        return Suspicion::conflict;
+    // The same bytes again may be a test pattern that starts over, but only from the sender's first number.
+    const bool starts_over = match == Match::same && timeline_.rested() && timeline_.is_near_origin(key);
+    if (timeline_.was_silent() || match == Match::different || starts_over) return Suspicion::conflict;
     const bool doubtful = near_suspects || (*position >= timeline_.run().start && may_be_restart(*position));
     return doubtful ? Suspicion::doubtful : Suspicion::none;
 }

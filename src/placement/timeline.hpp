@@ -45,6 +45,8 @@ public:
     }
     /// Its position in the previous run, if that is the likelier reading.
     std::optional<Position> straggler_position(Key key) const noexcept;
+    /// Whether an acquisition's first packets have such keys.
+    bool is_near_origin(Key key) const noexcept;
     /// Whether a run can begin here with no more evidence.
     bool is_known_start(Key key) const noexcept;
     /// Whether a pause lay where no acquisition ends, if the sender goes on at `position`.
@@ -82,7 +84,6 @@ private:
         return run.head + *ahead;
     }
     std::optional<std::uint64_t> messages_from_origin(Key key) const noexcept;
-    bool is_near_origin(Key key) const noexcept;
     bool trusts_count() const noexcept { return keys_tell_slot_ || (wide_ && run_.aligned); }
     bool is_loss_across_origin(std::int64_t ahead) const noexcept;
     bool skip_ahead(std::int64_t ahead) noexcept;

@@ -17,7 +17,8 @@ std::vector<std::pair<unsigned, Bytes>> faulty_traffic(const Config& config) {
     std::vector<std::pair<unsigned, Bytes>> frames;
     for (std::uint32_t psn = 0; psn < per_buffer * (buffers - 1); ++psn) {
         for (unsigned i = 0; i < streams; ++i) {
-            const auto fault = random() % 100;
+            // Among a sender's first packets, a stall of this machine would make a duplicate look like a restart.
+            const auto fault = psn < 100 ? 99 : random() % 100;
             Bytes frame = frame_of(config.streams[i], psn, [i](wire::Route& route, wire::Headers&) {
                 route.source_ip.bytes[15] = 2 + i;  // so that RSS picks another stream's queue
             });

@@ -59,6 +59,19 @@ TEST(Slots, StraysAndDuplicatesChangeNothing) {
     EXPECT_EQ(rig.ledger()[Drop::out_of_sequence], 1U);
 }
 
+TEST(Slots, ADuplicateAfterAStallIsNoRestart) {
+    Rig rig{slots(1000)};
+    const Frames frames = rig.source.messages(0, 1000);
+    rig.feed(without(frames, 500, 1000));
+    rig.feed(frames[510]);
+    rig.wait(20ms);
+    rig.feed(without(frames, 0, 498));
+    rig.finish();
+    ASSERT_EQ(rig.buffers.size(), 1U);
+    EXPECT_EQ(rig.buffers[0].ids(), sequence(0, 1000));
+    EXPECT_EQ(rig.ledger()[Drop::duplicate], 3U);
+}
+
 TEST(Slots, AStrayInAPauseDoesNotCostTheAlignment) {
     Rig rig{slots(100)};
     Source stray{rig.config};
