@@ -12,10 +12,7 @@ namespace rocerx::diagnose {
 struct Headers : wire::Packet {
     bool whole;  ///< false: the frame was cut, and the payload and the ICRC must not be read
 
-    bool is_data() const noexcept {
-        return (op.operation == wire::Operation::send || op.operation == wire::Operation::write) &&
-               qpn() != wire::cm_qpn;
-    }
+    bool is_data() const noexcept { return op.is_data() && qpn() != wire::cm_qpn; }
     /// Needs a whole packet.
     std::uint32_t right_icrc() const;
     bool icrc_matches() const { return whole && right_icrc() == icrc(); }

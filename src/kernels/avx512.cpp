@@ -1,5 +1,5 @@
 // The kernel for CPUs with AVX-512 and VPCLMULQDQ: Ice Lake, Zen 4 and later.
-#include "kernels/folding.hpp"
+#include "kernels/follower.hpp"
 
 namespace rocerx::kernels {
 namespace {
@@ -9,6 +9,8 @@ struct Avx512 {
 
     static Vector load(const Vector* from) { return _mm512_loadu_si512(from); }
     static void stream(Vector* to, Vector bytes) { _mm512_stream_si512(to, bytes); }
+
+    static bool is_zero(Vector bytes) { return _mm512_test_epi64_mask(bytes, bytes) == 0; }
 
     static void copy_part(std::uint8_t* to, const std::uint8_t* from, std::size_t begin, std::size_t end) {
         _mm512_mask_storeu_epi8(to, _bzhi_u64(~0ULL << begin, end), _mm512_loadu_si512(from));
@@ -30,6 +32,6 @@ struct Avx512 {
 
 }  // namespace
 
-constinit const Kernel avx512 = Folding<Avx512>::kernel("avx512");
+constinit const Kernel avx512 = Following<Avx512>::kernel("avx512");
 
 }  // namespace rocerx::kernels

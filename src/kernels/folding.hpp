@@ -1,14 +1,13 @@
 // The ICRC by carry-less multiplication and the copy by streaming stores, written once for every vector width.
 //
-// An `Isa` gives its Vector type and load, repeat, stream, multiply and sum_of_lanes on it, and copy_part if it has a
-// masked store. The rule on linkage in line.hpp holds here too.
+// An `Isa` gives its Vector type and load, repeat, stream, is_zero, multiply and sum_of_lanes on it, and copy_part if
+// it has a masked store. The rule on linkage in line.hpp holds here too.
 #pragma once
 
 #include <immintrin.h>
 
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
 
 #include "kernels/kernel.hpp"
 #include "kernels/line.hpp"
@@ -17,52 +16,80 @@
 
 namespace rocerx::kernels {
 
-/// An ICRC under way. Each line is multiplied straight to the place of the last one, so no product waits for another.
+/// How a packet's first line enters the ICRC, behind up to `longest_lead` bytes that do not count: as
+/// `(bytes & keep) ^ flip`, which sets the variant fields and adds the seed.
+struct FirstLine {
+    static constexpr std::size_t longest_lead = 31;
+    std::uint8_t keep[longest_lead + line_size], flip[longest_lead + line_size];
+};
+
+consteval FirstLine first_line_of(bool ipv6) {
+    FirstLine line{};
+    for (std::size_t i = 0; i < line_size; ++i) {
+        const std::uint8_t ones = variant_fields[ipv6].ones[i];
+        line.keep[FirstLine::longest_lead + i] = ~ones;
+        line.flip[FirstLine::longest_lead + i] = ones ^ (i < sizeof icrc_seed ? icrc_seed >> 8 * i : 0);
+    }
+    return line;
+}
+
+constexpr FirstLine first_lines[] = {first_line_of(false), first_line_of(true)};
+
+/// The ICRC of packets of one size. Each line is multiplied straight to the place of the last one, so no product waits
+/// for another.
 template <typename Isa>
 class Checksum {
 public:
-    /// Takes the first line.
+    /// Loads are faster if they straddle no cache lines, so they begin a little before an `ip` at `ip_offset` in its
+    /// line. IPv6's variant fields would then not all be in the first load.
+    [[gnu::always_inline]] Checksum(std::size_t covered_size, bool ipv6, std::size_t ip_offset)
+        : lead_{ipv6 ? 0 : ip_offset & FirstLine::longest_lead},
+          last_{(lead_ + covered_size - 1) & ~(line_size - 1)},
+          advance_{&multipliers.advance[last_ / line_size]},
+          keep_{Bytes::load(first_lines[ipv6].keep + FirstLine::longest_lead - lead_)},
+          flip_{Bytes::load(first_lines[ipv6].flip + FirstLine::longest_lead - lead_)},
+          covered_part_{Bytes::first_bytes(lead_ + covered_size - last_)},
+          finish_{Bytes::load(multipliers.finish[lead_ + covered_size - last_ - 1])} {}
     [[gnu::always_inline]] explicit Checksum(Covered covered)
-        : ip_{covered.ip},
-          last_{(covered.size - 1) & ~(line_size - 1)},
-          last_size_{covered.size - last_},
-          advance_{&multipliers.advance[last_ / line_size]} {
-        alignas(line_size) static constexpr std::uint32_t seed[line_size / 4] = {icrc_seed};
-        sum_ = (Bytes::load(ip_) | Bytes::load(variant_fields[covered.ipv6].ones)) ^ Bytes::load(seed);
-    }
+        : Checksum{covered.size, covered.ipv6, Bytes::offset_of(covered.ip)} {}
 
     /// The offset of the last line, which may be partial.
     [[gnu::always_inline]] std::size_t last() const { return last_; }
 
-    /// Takes the other lines, and calls `alongside` with the offset of each but the last.
-    template <typename Action>
-    [[gnu::always_inline]] std::uint32_t complete(Action alongside) {
-        const Bytes covered_part = Bytes::first_bytes(last_size_);
+    /// With the offset of each line between the first and the last, calls `early` below `until` and else `late`.
+    template <typename Early, typename Late>
+    [[gnu::always_inline]] std::uint32_t of(const std::uint8_t* ip, std::size_t until, Early early, Late late) const {
+        const std::uint8_t* const lines = ip - lead_;
+        Bytes sum = (Bytes::load(lines) & keep_) ^ flip_;
         if (last_ == 0) [[unlikely]]
-            return reduce(sum_ & covered_part);
-        sum_ = sum_ * Bytes::repeat(advance_);
-        for (std::size_t at = line_size; at != last_; at += line_size) {
-            alongside(at);
-            sum_ = sum_ ^ (Bytes::load(ip_ + at) * Bytes::repeat(--advance_));
-        }
-        return reduce(sum_ ^ (Bytes::load(ip_ + last_) & covered_part));
+            return reduce(sum & covered_part_);
+        const auto* advance = advance_;
+        sum = sum * Bytes::repeat(advance);
+        std::size_t at = line_size;
+        const auto fold = [&](std::size_t end, auto alongside) {
+            for (; at < end; at += line_size) {
+                alongside(at);
+                sum = sum ^ (Bytes::repeat(--advance) * Bytes::load(lines + at));
+            }
+        };
+        fold(until, early);
+        fold(last_, late);
+        return reduce(sum ^ (Bytes::load(lines + last_) & covered_part_));
     }
 
 private:
     using Bytes = Line<Isa>;
 
     [[gnu::always_inline]] std::uint32_t reduce(const Bytes& last_line) const {
-        const __m128i wide = (last_line * Bytes::load(multipliers.finish[last_size_ - 1])).sum_of_lanes();
+        const __m128i wide = (last_line * finish_).sum_of_lanes();
         const __m128i barrett = _mm_load_si128(reinterpret_cast<const __m128i*>(multipliers.barrett));
         const __m128i quotient = _mm_clmulepi64_si128(wide, barrett, 0x00);
         return ~_mm_extract_epi32(wide ^ _mm_clmulepi64_si128(quotient, barrett, 0x10), 2);
     }
 
-    const std::uint8_t* ip_;
-    std::size_t last_;
-    std::size_t last_size_;
+    std::size_t lead_, last_;
     const std::uint64_t (*advance_)[2];
-    Bytes sum_;
+    Bytes keep_, flip_, covered_part_, finish_;
 };
 
 /// A copy that continues from a Carry, under way. Offsets count from the start of the destination's first line.
@@ -87,11 +114,12 @@ public:
         carry.end = to + size;
     }
 
-    /// Streams the line at an offset of one line or more; false if that is past the last whole line.
-    [[gnu::always_inline]] bool stream(std::size_t at) const {
-        if (at >= tail_) return false;
-        Bytes::load(from_ + at).stream(to_ + at);
-        return true;
+    /// Streams a whole line after the first.
+    [[gnu::always_inline]] void stream(std::size_t at) const { Bytes::load(from_ + at).stream(to_ + at); }
+
+    /// Streams the whole lines from there on.
+    [[gnu::always_inline]] void finish(std::size_t at) const {
+        for (; at < tail_; at += line_size) stream(at);
     }
 
 private:
@@ -102,51 +130,51 @@ private:
     std::size_t tail_;
 };
 
-/// The functions of a Kernel.
+/// The ICRC and a copy that continues from `carry`, while as many bytes are prefetched from `later` on. Multiplies,
+/// stores and prefetches each wait for a different part of the CPU, so they overlap best line by line.
+template <typename Isa>
+[[gnu::always_inline]] inline std::uint32_t one_pass(const Checksum<Isa>& checksum, const std::uint8_t* ip,
+                                                     std::uint8_t* to, const std::uint8_t* from, std::size_t size,
+                                                     Carry& carry, const std::uint8_t* later) {
+    const auto prefetch = [&](std::size_t at) { __builtin_prefetch(later + at); };
+    prefetch(0);
+    const Copy<Isa> copy{to, from, size, carry};
+    // So many lines are whole, wherever the copy begins.
+    const std::size_t whole = size & ~(line_size - 1), shared = whole < checksum.last() ? whole : checksum.last();
+    const std::uint32_t icrc = checksum.of(
+        ip, shared, [&](std::size_t at) { copy.stream(at), prefetch(at); }, prefetch);
+    copy.finish(shared > line_size ? shared : line_size);
+    prefetch(checksum.last());
+    prefetch(checksum.last() + line_size);
+    return icrc;
+}
+
+/// The functions of a Kernel that take one packet.
 template <typename Isa>
 class Folding {
 public:
-    static consteval Kernel kernel(std::string_view name) { return {name, icrc, copy, icrc_and_copy}; }
-
-private:
     static std::uint32_t icrc(Covered covered) {
-        return Checksum<Isa>{covered}.complete([](std::size_t) {});
+        const auto nothing = [](std::size_t) {};
+        return Checksum<Isa>{covered}.of(covered.ip, 0, nothing, nothing);
     }
 
     static void copy(std::uint8_t* to, const std::uint8_t* from, std::size_t size, Carry& carry) {
-        if (carry.end != to && !restart(to, from, size, carry)) return;
-        const Copy<Isa> lines{to, from, size, carry};
-        for (std::size_t at = line_size; lines.stream(at);) at += line_size;
+        if (carry.end == to || restart(to, from, size, carry)) Copy<Isa>{to, from, size, carry}.finish(line_size);
     }
 
     static std::uint32_t icrc_and_copy(Covered covered, std::uint8_t* to, const std::uint8_t* from, std::size_t size,
                                        Carry& carry, const std::uint8_t* next) {
         if (carry.end != to) [[unlikely]]
             return after_jump(covered, to, from, size, carry, next);
-        return one_pass(covered, to, from, size, carry, next);
+        return one_pass(Checksum<Isa>{covered}, covered.ip, to, from, size, carry, next);
     }
 
+private:
     // Out of line, so that a contiguous copy does not save and restore the registers that restart() needs.
     [[gnu::noinline]] static std::uint32_t after_jump(Covered covered, std::uint8_t* to, const std::uint8_t* from,
                                                       std::size_t size, Carry& carry, const std::uint8_t* next) {
-        return restart(to, from, size, carry) ? one_pass(covered, to, from, size, carry, next) : icrc(covered);
-    }
-
-    // Multiplies, stores and prefetches each wait for a different part of the CPU, so they overlap best line by line.
-    [[gnu::always_inline]] static std::uint32_t one_pass(Covered covered, std::uint8_t* to, const std::uint8_t* from,
-                                                         std::size_t size, Carry& carry, const std::uint8_t* next) {
-        __builtin_prefetch(next);
-        const Copy<Isa> lines{to, from, size, carry};
-        Checksum<Isa> checksum{covered};
-        const auto stream_and_prefetch = [&](std::size_t at) {
-            lines.stream(at);
-            __builtin_prefetch(next + at);
-        };
-        const std::uint32_t result = checksum.complete(stream_and_prefetch);
-        // The bytes to copy are among the covered ones, so they fill no more lines than those touch.
-        if (checksum.last() != 0) stream_and_prefetch(checksum.last());
-        __builtin_prefetch(next + covered.size);
-        return result;
+        if (!restart(to, from, size, carry)) return icrc(covered);
+        return one_pass(Checksum<Isa>{covered}, covered.ip, to, from, size, carry, next);
     }
 
     /// Makes a copy continue from `carry`: writes out what that holds, and takes the copy's bytes up to its first

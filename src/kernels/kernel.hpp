@@ -1,6 +1,7 @@
 // The two things done to every payload byte, the ICRC and the copy, in the best form that this CPU runs.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -10,6 +11,15 @@ namespace rocerx::kernels {
 
 /// Kernels load whole vectors, so this many bytes before and after a frame must be readable.
 inline constexpr std::size_t slack = 64;
+
+/// An Ethernet frame as a source hands it over.
+struct Frame {
+    const std::uint8_t* data = nullptr;  ///< with `slack` readable bytes on either side
+    std::uint32_t size = 0;
+    std::uint16_t stripped_tag = 0;   ///< the TCI that the NIC took out of the frame, or 0
+    std::uint64_t number = 0;         ///< the source's own label, handed back with the verdict
+    std::chrono::nanoseconds time{};  ///< when it arrived; 0: at the time of its burst
+};
 
 /// No IP packet is longer.
 inline constexpr std::size_t max_covered = 40 + 65535;
@@ -29,6 +39,11 @@ struct Carry {
     std::uint8_t* end = nullptr;          ///< where the last copy ended; null: nothing is held
 };
 
+struct Streak;
+
+/// How far beyond its last frame Kernel::follow_many looks into its list of streaks.
+inline constexpr std::size_t streaks_ahead = 3;
+
 struct Kernel {
     std::string_view name;
     /// The ICRC as a little-endian load from the wire gives it.
@@ -39,6 +54,12 @@ struct Kernel {
     /// from `next` on: pass the frame that follows, or this one if none does. They need not be readable.
     std::uint32_t (*icrc_and_copy)(Covered covered, std::uint8_t* to, const std::uint8_t* from, std::size_t size,
                                    Carry& carry, const std::uint8_t* next);
+    /// Takes frames for as long as they continue the streak, and returns how many. A kernel whose copies leave nothing
+    /// in a Carry has neither of these two.
+    std::size_t (*follow)(Streak& streak, const Frame* frames, std::size_t count, std::chrono::nanoseconds now);
+    /// The same, with a streak for each frame.
+    std::size_t (*follow_many)(Streak* const* streaks, const Frame* frames, std::size_t count,
+                               std::chrono::nanoseconds now);
 };
 
 /// Writes out what `carry` holds.

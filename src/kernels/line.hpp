@@ -74,6 +74,12 @@ public:
         return make([&](std::size_t i) { return Isa::multiply(parts_[i], other.parts_[i]); });
     }
 
+    [[gnu::always_inline]] bool is_zero() const {
+        Vector any{};
+        each([&](std::size_t i) { any |= parts_[i]; });
+        return Isa::is_zero(any);
+    }
+
     [[gnu::always_inline]] __m128i sum_of_lanes() const {
         Vector sum{};
         each([&](std::size_t i) { sum ^= parts_[i]; });

@@ -15,7 +15,7 @@ struct Multipliers {
     /// [n - 1]: takes each word of a message's last line, which holds n bytes, to its 96-bit share of the CRC.
     alignas(line_size) std::uint64_t finish[line_size][line_size / 8];
     /// [n]: moves the two words of a 16-byte lane n lines towards the end of the message.
-    alignas(line_size) std::uint64_t advance[max_covered / line_size + 1][2];
+    alignas(line_size) std::uint64_t advance[max_covered / line_size + 2][2];
     /// x^95 / P and P, which reduce 96 bits to 32 (Barrett).
     alignas(16) std::uint64_t barrett[2];
 };

@@ -1,5 +1,5 @@
 // The kernel for CPUs whose carry-less multiply is 128 bits wide: Westmere to Cascade Lake, Bulldozer to Zen 2.
-#include "kernels/folding.hpp"
+#include "kernels/follower.hpp"
 
 namespace rocerx::kernels {
 namespace {
@@ -10,6 +10,7 @@ struct Sse {
     static Vector load(const Vector* from) { return _mm_loadu_si128(from); }
     static Vector repeat(__m128i lane) { return lane; }
     static void stream(Vector* to, Vector bytes) { _mm_stream_si128(to, bytes); }
+    static bool is_zero(Vector bytes) { return _mm_testz_si128(bytes, bytes); }
 
     static Vector multiply(Vector a, Vector b) {
         return _mm_clmulepi64_si128(a, b, 0x00) ^ _mm_clmulepi64_si128(a, b, 0x11);
@@ -20,6 +21,6 @@ struct Sse {
 
 }  // namespace
 
-constinit const Kernel sse = Folding<Sse>::kernel("sse");
+constinit const Kernel sse = Following<Sse>::kernel("sse");
 
 }  // namespace rocerx::kernels

@@ -1,6 +1,7 @@
 // What the streams of one pipeline share.
 #pragma once
 
+#include "kernels/streak.hpp"
 #include "pipeline/accounts.hpp"
 #include "pipeline/pipeline.hpp"
 #include "pipeline/timers.hpp"
@@ -35,6 +36,7 @@ struct Context {
     transport::Replies replies;
     transport::Neighbours neighbours;
     bool takes_any_destination;
+    kernels::Fingerprint unwanted_fingerprint{};  ///< the ring of streaks that need none
 };
 
 }  // namespace rocerx::pipeline

@@ -4,7 +4,7 @@
 #include <array>
 #include <atomic>
 
-#include "kernels/kernel.hpp"
+#include "kernels/streak.hpp"
 #include "pipeline/pipeline.hpp"
 
 namespace rocerx::pipeline {
@@ -20,10 +20,19 @@ public:
         std::uint32_t size = 0;
     };
 
+    /// Fewer frames are done sooner than a crew has met.
+    static constexpr std::size_t worth_sharing = 24;
+
     /// Does some of the waiting work; false if there was none. Each helper calls it in a loop.
     bool help() noexcept { return take_run(true); }
 
-    // The rest is for the pipeline's thread: begin(), add() each job, end(), and await() each before it is read.
+    // The rest is for the pipeline's thread.
+
+    /// Does what Kernel::follow does.
+    std::size_t follow(const kernels::Kernel& kernel, kernels::Streak& streak, std::span<const wire::Frame> frames,
+                       Time now) noexcept;
+
+    // For any other packets: begin(), add() each job, end(), and await() each before it is read.
     void begin(const kernels::Kernel& kernel) noexcept;
     [[gnu::always_inline]] void add(const Job& job) noexcept {
         Job& slot = jobs_[added_++];
@@ -47,12 +56,15 @@ private:
     static constexpr std::size_t run_length = 16;
 
     struct alignas(64) Results {
-        std::atomic<std::uint64_t> done{0};  ///< the run's number plus one
+        std::atomic<std::uint64_t> done{0};      ///< the run's number plus one
+        std::uint32_t taken = 0, psn_words = 0;  ///< of a streak
         std::array<std::uint32_t, run_length> icrcs{};
     };
 
     /// The pipeline's own stores need no fence here: it has one before a buffer leaves, and before the next burst.
     bool take_run(bool fenced) noexcept;
+    void do_jobs(std::size_t run) noexcept;
+    void follow_run(std::size_t run) noexcept;
     void await_next_run() noexcept;
 
     std::size_t added_ = 0, known_done_ = 0;
@@ -60,6 +72,8 @@ private:
     alignas(64) const kernels::Kernel* kernel_ = nullptr;
     std::uint64_t first_run_ = 0;
     std::atomic<std::uint64_t> offered_{0};
+    std::span<const wire::Frame> frames_;  ///< of `streak_`; empty: the runs are of jobs
+    const kernels::Streak* streak_ = nullptr;
     alignas(64) std::atomic<std::uint64_t> claimed_{0};
     alignas(64) std::array<Job, max_burst> jobs_{};
     std::array<Results, max_burst / run_length> results_;

@@ -1,17 +1,8 @@
 #include "pipeline/dispatcher.hpp"
 
-#include "pipeline/movers.hpp"
-
 namespace rocerx::pipeline {
-namespace {
 
 static_assert(max_burst <= placement::max_forecasts);
-
-bool is_data(wire::Operation operation) {
-    return operation == wire::Operation::send || operation == wire::Operation::write;
-}
-
-}  // namespace
 
 Dispatcher::Dispatcher(const Setup& setup, std::span<const std::unique_ptr<Stream>> streams, Context& context)
     : context_{context},
@@ -24,6 +15,7 @@ Dispatcher::Dispatcher(const Setup& setup, std::span<const std::unique_ptr<Strea
     };
     for (std::size_t i = 0; i < streams.size(); ++i) {
         list(streams[i]->config(), 0, streams[i].get());
+        only_datagrams_ &= streams[i]->config().transport == Transport::ud;
         if (setup.streams[i].crew && !crew_) crew_ = setup.streams[i].crew, crewed_ = streams[i].get();
     }
     for (const ForeignStream& foreign : setup.foreign) list(*foreign.config, foreign.owner, nullptr);
@@ -75,7 +67,7 @@ void Dispatcher::receive(const wire::Frame& frame, unsigned index, Mover& mover)
     if (const auto fault = wire::parse(frame, udp_port_, packet)) [[unlikely]]
         return reject(frame, *fault);
     const Directory::Entry* entry = find_stream(packet);
-    if (entry && entry->stream && is_data(packet.op.operation)) [[likely]] {
+    if (entry && entry->stream && packet.op.is_data()) [[likely]] {
         latest_ = entry->stream;
         bth_offset_ = packet.bth - frame.data;
         return entry->stream->receive(frame, packet, mover);
@@ -84,62 +76,112 @@ void Dispatcher::receive(const wire::Frame& frame, unsigned index, Mover& mover)
     receive_unusual(frame, index, packet);
 }
 
-// The hot loop: frames whose headers their stream recalls, for as long as they come. Returns where it stopped.
+// Frames whose headers their stream recalls, up to one that a streak may take.
 template <class W, bool interleaved>
-std::size_t Dispatcher::receive_recalled(Frames burst, std::size_t index) noexcept {
+Dispatcher::Stop Dispatcher::receive_recalled(Frames burst, std::size_t index) noexcept {
     const std::size_t bth = bth_offset_;
-    Stream* stream = latest_;
-    for (; index < burst.size(); ++index) {
+    for (Stream* stream = latest_;;) {
         const wire::Frame& frame = burst[index];
         if constexpr (interleaved) {
             guesses_[index + lookahead]->prefetch();
             if (guesses_[index + 1]->shares_way_with(*stream)) guesses_[index + 1]->prefetch_records<W>();
-            if (!guesses_[index]->shares_way_with(*stream)) break;
-            stream = guesses_[index];
         }
         const HeaderMemo* memo = stream->recall<W>(frame, bth);
         DirectMover mover{context_.kernel, burst[index + (index + 1 < burst.size())].data};
-        if (!memo || !stream->try_fast<W>(frame, memo->packet(frame), mover)) break;
+        if (!memo || !stream->try_recalled<W>(frame, *memo, mover)) return {index, true};
+        if (++index == burst.size() || (interleaved && !guesses_[index]->shares_way_with(*stream))) break;
+        if constexpr (interleaved) stream = guesses_[index];
+        if (stream->has_streak()) break;
     }
-    return index;
+    return {index, false};
 }
 
 // All at once, so that the cache misses overlap. A wrong guess only finds no memo.
-void Dispatcher::guess_streams(Frames burst) noexcept {
-    for (std::size_t i = 0; i < burst.size(); ++i) {
-        const std::uint32_t qpn =
-            burst[i].size < bth_offset_ ? 0 : wire::load32(burst[i].data + bth_offset_ + 4) & 0xffffff;
+void Dispatcher::guess_streams(Frames burst, std::size_t begin) noexcept {
+    const std::size_t bth = bth_offset_;
+    for (std::size_t i = begin; i < burst.size(); ++i) {
+        const std::uint32_t qpn = burst[i].size < bth ? 0 : wire::load32(burst[i].data + bth + 4) & 0xffffff;
         const Directory::Entry* entry = directory_.find(qpn);
         guesses_[i] = entry && entry->stream ? entry->stream : latest_;
+        streaks_[i] = &guesses_[i]->streak();
     }
     std::fill_n(&guesses_[burst.size()], lookahead, latest_);
+    std::fill_n(&streaks_[burst.size()], kernels::streaks_ahead, &latest_->streak());
 }
 
-void Dispatcher::dispatch_directly(Frames burst) noexcept {
+// This and the next return how many frames the streaks took.
+std::size_t Dispatcher::follow_one(Stream& stream, Frames frames, Crew* crew) noexcept {
+    if (!stream.has_streak()) return 0;
+    const kernels::Kernel& kernel = context_.kernel;
+    const std::size_t taken = crew ? crew->follow(kernel, stream.streak(), frames, context_.now)
+                                   : kernel.follow(stream.streak(), frames.data(), frames.size(), context_.now);
+    context_.accounts.accept(taken);
+    stream.catch_up();
+    if (context_.accounts.shows_accepted())
+        for (const wire::Frame& frame : frames.first(taken)) context_.accounts.show_accepted(frame, stream.config());
+    return taken;
+}
+
+std::size_t Dispatcher::follow_guesses(Frames burst, std::size_t begin) noexcept {
+    if (!guesses_[begin]->has_streak()) return 0;
+    const std::size_t taken =
+        context_.kernel.follow_many(&streaks_[begin], &burst[begin], burst.size() - begin, context_.now);
+    context_.accounts.accept(taken);
+    if (only_datagrams_ && !context_.accounts.shows_accepted()) return taken;
+    for (std::size_t i = begin; i < begin + taken; ++i) {
+        guesses_[i]->catch_up();
+        context_.accounts.show_accepted(burst[i], guesses_[i]->config());
+    }
+    return taken;
+}
+
+// Each frame goes the quickest way that it can: in a streak, by a memo, or parsed.
+void Dispatcher::dispatch_directly(Frames burst, std::size_t begin) noexcept {
     const bool guessed = several_streams_ && latest_;
-    if (guessed) guess_streams(burst);
-    for (std::size_t i = 0; i < burst.size(); ++i) {
-        if (guessed) {
-            latest_ = guesses_[i];
-            i = latest_->with_way([&]<class W>(W) { return receive_recalled<W, true>(burst, i); });
-        } else if (latest_) {
-            i = latest_->with_way([&]<class W>(W) { return receive_recalled<W, false>(burst, i); });
+    if (guessed) guess_streams(burst, begin);
+    for (std::size_t i = begin; i < burst.size();) {
+        Stop stop{i, true};
+        if (latest_) {
+            i += guessed ? follow_guesses(burst, i) : follow_one(*latest_, burst.subspan(i));
+            if (i == burst.size()) break;
+            if (guessed) latest_ = guesses_[i];
+            stop = latest_->with_way([&]<class W>(W) {
+                return guessed ? receive_recalled<W, true>(burst, i) : receive_recalled<W, false>(burst, i);
+            });
         }
-        if (i == burst.size()) break;
+        i = stop.index;
+        if (!stop.refused) continue;
         DirectMover mover{context_.kernel, burst[i + (i + 1 < burst.size())].data};
         receive(burst[i], i, mover);
+        ++i;
     }
+}
+
+// For as long as the burst consists of long streaks, and the few packets between them. Returns where that ends.
+std::size_t Dispatcher::share_streaks(Frames burst) noexcept {
+    constexpr unsigned most_between = 4;
+    std::size_t at = 0;
+    for (unsigned between = 0; between < most_between && burst.size() - at >= Crew::worth_sharing; ++between) {
+        const std::size_t taken = follow_one(*crewed_, burst.subspan(at), crew_);
+        if (taken >= Crew::worth_sharing) between = 0;
+        at += taken;
+        if (at == burst.size()) break;
+        dispatch_directly(burst.first(at + 1), at);
+        ++at;
+    }
+    return at;
 }
 
 // Destinations are forecast, the crew checks and copies, and then each packet takes its turn as on one lcore.
 template <class W>
-void Dispatcher::dispatch_with_crew(Frames burst) noexcept {
+void Dispatcher::share_packets(Frames burst, std::size_t begin) noexcept {
     const std::size_t bth = bth_offset_;
     Stream& stream = *crewed_;
+    stream.end_streak();
     stream.outlet().settle();
     crew_->begin(context_.kernel);
     std::uint8_t* next = nullptr;
-    for (unsigned i = 0; i < burst.size(); ++i) {
+    for (unsigned i = begin; i < burst.size(); ++i) {
         const wire::Frame& frame = burst[i];
         constexpr unsigned fetch_distance = 8;
         const std::uint8_t* later = burst[std::min<std::size_t>(i + fetch_distance, burst.size() - 1)].data;
@@ -155,8 +197,8 @@ void Dispatcher::dispatch_with_crew(Frames burst) noexcept {
     crew_->end();
 
     CrewMover mover{*crew_, context_.kernel};
-    for (unsigned i = 0; i < burst.size(); ++i, ++mover.job) {
-        crew_->await(i);
+    for (unsigned i = begin; i < burst.size(); ++i, ++mover.job) {
+        crew_->await(mover.job);
         // A memo is never replaced without being cleared first, by a packet that ends the forecast.
         const HeaderMemo* memo = mover.as_forecast ? recalled_[i] : nullptr;
         if (!memo || !stream.try_fast<W>(burst[i], memo->packet(burst[i]), mover)) receive(burst[i], i, mover);
@@ -172,9 +214,9 @@ Crew::Job Dispatcher::parse_and_forecast(const wire::Frame& frame, std::uint8_t*
 }
 
 void Dispatcher::dispatch(Frames burst) noexcept {
-    constexpr std::size_t worth_sharing = 24;
-    if (!crew_ || burst.size() < worth_sharing) return dispatch_directly(burst);
-    crewed_->with_way([&]<class W>(W) { dispatch_with_crew<W>(burst); });
+    const std::size_t begin = crew_ ? share_streaks(burst) : 0;
+    if (!crew_ || burst.size() - begin < Crew::worth_sharing) return dispatch_directly(burst, begin);
+    crewed_->with_way([&]<class W>(W) { share_packets<W>(burst, begin); });
 }
 
 }  // namespace rocerx::pipeline

@@ -18,12 +18,21 @@ public:
 private:
     using Frames = std::span<const wire::Frame>;
 
-    void dispatch_directly(Frames burst) noexcept;
-    void guess_streams(Frames burst) noexcept;
+    /// Where a loop over frames has stopped.
+    struct Stop {
+        std::size_t index;
+        bool refused;  ///< that frame needs parsing
+    };
+
+    void dispatch_directly(Frames burst, std::size_t begin) noexcept;
+    void guess_streams(Frames burst, std::size_t begin) noexcept;
+    std::size_t follow_one(Stream& stream, Frames frames, Crew* crew = nullptr) noexcept;
+    std::size_t follow_guesses(Frames burst, std::size_t begin) noexcept;
     template <class W, bool interleaved>
-    [[gnu::noinline]] std::size_t receive_recalled(Frames burst, std::size_t index) noexcept;
+    [[gnu::noinline]] Stop receive_recalled(Frames burst, std::size_t index) noexcept;
+    std::size_t share_streaks(Frames burst) noexcept;
     template <class W>
-    void dispatch_with_crew(Frames burst) noexcept;
+    void share_packets(Frames burst, std::size_t begin) noexcept;
     template <class W>
     Crew::Job parse_and_forecast(const wire::Frame& frame, std::uint8_t* next) const noexcept;
     template <class Mover>
@@ -37,13 +46,14 @@ private:
 
     Context& context_;
     std::uint16_t udp_port_;
-    bool several_streams_;
+    bool several_streams_, only_datagrams_ = true;
     Directory directory_;
     std::vector<std::pair<IpAddress, std::uint32_t>> groups_;  ///< multicast address and QPN
     // The last packet that was parsed for a stream is the guess at the next.
     Stream* latest_ = nullptr;
     std::size_t bth_offset_ = 0;
     std::array<Stream*, max_burst + lookahead> guesses_{};  ///< for each frame, where there are several streams
+    std::array<kernels::Streak*, max_burst + kernels::streaks_ahead> streaks_{};  ///< theirs
     Crew* crew_ = nullptr;
     Stream* crewed_ = nullptr;
     std::array<const HeaderMemo*, max_burst> recalled_{};

@@ -34,6 +34,24 @@ Stream::Stream(const StreamBinding& binding, Context& context, bool streaming)
       filter_{config_},
       suspects_{config_} {
     way_ = 2 * placer_.index() + datagram_;
+    streak().checks_icrc = checks_icrc_;
+}
+
+void Stream::commit_streak() noexcept {
+    const kernels::Streak& taken = streak();
+    const placement::Stretch stretch{taken.next - std::exchange(recorded_, taken.next), taken.shape.payload_size,
+                                     !assembly_.is_open(),
+                                     taken.frame_time.count() ? taken.frame_time : taken.burst_time};
+    last_heard_ = taken.burst_time;
+    with_placer([&](auto& placer) { placer.commit(stretch); });
+    if (!stretch.whole) assembly_.advance(stretch);
+    if (!stretch.whole && !config_.rkey) {
+        held_ += stretch.packets;
+        context_.accounts.hold_accepted(stretch.packets);
+    }
+    const bool ack_requested = std::exchange(streak().psn_words, 0) >> 31;
+    if (reliable_ && responder_.executed(stretch.packets, stretch.whole ? stretch.packets : 0, ack_requested))
+        queue_reply();
 }
 
 void Stream::note_congestion(const wire::Frame& frame, const wire::Packet& packet) noexcept {
@@ -173,6 +191,7 @@ void Stream::arm() noexcept {
 
 // Packets only write down their time, so the timer comes back at least once within the shortest silence.
 void Stream::tick() noexcept {
+    catch_up();
     if (std::exchange(silent_since_, last_heard_) != last_heard_) noted_silences_ = 0;
     const Time patience = reliable_ && held_ ? rc_patience : Time{0};
     const std::optional<Time> lengths[] = {linger, config_.acquisition_gap, config_.timeout};

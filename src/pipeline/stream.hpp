@@ -1,7 +1,8 @@
 // One queue pair: its filter, its transport's rules and its placement, in that order.
 //
 // A packet that is like the one before it and whose place is free goes the fast way: it is copied while its ICRC is
-// computed, and committed if that holds. Every other packet goes the slow way (stream.cpp), ICRC first.
+// computed, and committed if that holds. If it is in order too, it opens a streak, and the kernel takes the packets
+// that continue that without the stream's help. Every other packet goes the slow way (stream.cpp), ICRC first.
 #pragma once
 
 #include <variant>
@@ -9,6 +10,7 @@
 #include "pipeline/context.hpp"
 #include "pipeline/crew.hpp"
 #include "pipeline/header_memo.hpp"
+#include "pipeline/movers.hpp"
 #include "pipeline/suspects.hpp"
 #include "placement/arrival.hpp"
 #include "placement/region.hpp"
@@ -61,7 +63,7 @@ public:
             for (std::size_t i = 0; i < lines; ++i) __builtin_prefetch(static_cast<const char*>(begin) + 64 * i);
         };
         fetch(this, 5);
-        fetch(&outlet_, 3);
+        fetch(&outlet_, 4);
         fetch(&placer_, 4);
     }
     template <class W>
@@ -74,6 +76,7 @@ public:
     ///     bool icrc_holds(const Packet&, bool check)                          for a packet that goes the slow way
     template <class Mover>
     [[gnu::always_inline]] void receive(const wire::Frame& frame, const wire::Packet& packet, Mover& mover) noexcept {
+        end_streak();
         const bool done = with_way([&]<class W>(W) {
             return flow_.matches(packet, W::datagram) && !assembly_.check_shape(packet) &&
                    try_fast<W>(frame, packet, mover);
@@ -97,13 +100,37 @@ public:
 
     /// The fast way, for a packet of a known flow and a good shape. False if it needs the slow one.
     template <class W, class Mover>
-    [[gnu::always_inline]] bool try_fast(const wire::Frame& frame, const wire::Packet& packet, Mover& mover) noexcept {
+    [[gnu::always_inline]] bool try_fast(const wire::Frame& frame, const wire::Packet& packet, Mover& mover,
+                                         const HeaderMemo* memo = nullptr) noexcept {
         // Each position in a message gets its own copy of the code, in which the others' rules fold away.
         if (W::datagram || (packet.op.first && packet.op.last))
-            return go_fast<W>(frame, W::narrow(packet, true, true), mover);
-        if (!packet.op.first && !packet.op.last) return go_fast<W>(frame, W::narrow(packet, false, false), mover);
-        if (packet.op.first) return go_fast<W>(frame, W::narrow(packet, true, false), mover);
-        return go_fast<W>(frame, W::narrow(packet, false, true), mover);
+            return go_fast<W>(frame, W::narrow(packet, true, true), mover, memo);
+        if (!packet.op.first && !packet.op.last) return go_fast<W>(frame, W::narrow(packet, false, false), mover, memo);
+        if (packet.op.first) return go_fast<W>(frame, W::narrow(packet, true, false), mover, memo);
+        return go_fast<W>(frame, W::narrow(packet, false, true), mover, memo);
+    }
+
+    /// The same for a frame that `memo` recalls, which may then open a streak.
+    template <class W>
+    [[gnu::always_inline]] bool try_recalled(const wire::Frame& frame, const HeaderMemo& memo,
+                                             DirectMover& mover) noexcept {
+        end_streak();
+        return try_fast<W>(frame, memo.packet(frame), mover, &memo);
+    }
+
+    kernels::Streak& streak() noexcept { return outlet_.streak; }
+    bool has_streak() const noexcept { return outlet_.streak.pattern; }
+    /// Writes down what the streak has taken. The ledger has those packets as accepted, which is right for datagrams;
+    /// the other transports need this before their burst ends.
+    [[gnu::always_inline]] void catch_up() noexcept {
+        if (outlet_.streak.next != recorded_) commit_streak();
+    }
+    /// Before anything else looks at the stream's state.
+    [[gnu::always_inline]] void end_streak() noexcept {
+        if (!has_streak()) return;
+        catch_up();
+        streak().pattern = nullptr;
+        streak().limit = recorded_;
     }
 
     /// The packet's work for a crew, with the place where its payload will probably go. `next` is where the last such
@@ -135,7 +162,8 @@ private:
     using Placer = std::variant<placement::Sequenced, placement::Arrival, placement::Region>;
 
     template <class W, class Mover>
-    [[gnu::always_inline]] bool go_fast(const wire::Frame& frame, const wire::Packet& packet, Mover& mover) noexcept {
+    [[gnu::always_inline]] bool go_fast(const wire::Frame& frame, const wire::Packet& packet, Mover& mover,
+                                        const HeaderMemo* memo) noexcept {
         if (!W::datagram && (!is_in_sequence(packet) || assembly_.check_progress(packet))) [[unlikely]]
             return false;
         const placement::Fragment fragment = assembly_.fragment(packet, time_of(frame));
@@ -150,8 +178,49 @@ private:
         last_heard_ = context_.now;
         placer.commit(fragment, target);
         W::datagram ? context_.accounts.accept(frame, config_) : note_placed(frame, fragment);
+        // The Carry has to hold the end of this payload, as it does wherever copies stream.
+        if (memo && fragment.first == fragment.last && target.in_order && streak().end == target.to + fragment.size)
+            open_streak<W>(frame, *memo, fragment);
         return true;
     }
+
+    /// How many packets like `fragment`, which was just committed, a streak may take.
+    template <class W>
+    [[gnu::always_inline]] std::uint64_t streak_length(const wire::Frame& frame,
+                                                       const placement::Fragment& fragment) const noexcept {
+        // Fewer do not pay for opening one, and more would take long to write down.
+        constexpr std::uint64_t shortest = 3, longest = 1024;
+        std::uint64_t room = placer_as<const typename W::Placer>(placer_).room_behind(fragment);
+        if (!fragment.first) room = std::min(room, assembly_.room());
+        if (room < shortest * fragment.size || !fragment.size || frame.size + kernels::slack < kernels::Pattern::size)
+            return 0;
+        const std::uint64_t before_wrap = wire::Psn::mask - fragment.packet.psn().value();
+        return std::min(
+            {room / fragment.size, longest, before_wrap, !W::datagram && reliable_ ? responder_.room() : longest});
+    }
+
+    template <class W>
+    [[gnu::always_inline]] void open_streak(const wire::Frame& frame, const HeaderMemo& memo,
+                                            const placement::Fragment& fragment) noexcept {
+        const std::uint64_t length = streak_length<W>(frame, fragment);
+        if (!length) return;
+        const wire::Packet& packet = fragment.packet;
+        const auto offset = [&](const std::uint8_t* at) { return std::uint16_t(at - frame.data); };
+        kernels::Streak& opened = streak();
+        opened.pattern = &memo;
+        opened.shape = {std::uint8_t(offset(packet.ip)), std::uint8_t(offset(packet.bth)),
+                        std::uint16_t(packet.covered_size), offset(fragment.data), std::uint16_t(fragment.size)};
+        opened.ring = &context_.unwanted_fingerprint;
+        opened.ring_mask = opened.psn_words = 0;
+        opened.psn_mask = wire::Psn::mask;
+        opened.count.mask = 0;
+        placer_as<typename W::Placer>(placer_).number(opened, fragment, offset(packet.payload));
+        opened.psn_base = packet.psn().value() + 1 - opened.next;
+        opened.limit = opened.next + length;
+        recorded_ = opened.next;
+    }
+
+    void commit_streak() noexcept;
 
     template <class Kind, class Variant>
     static Kind& placer_as(Variant& placer) noexcept {
@@ -171,8 +240,9 @@ private:
         return table[opcode];
     }
 
-    /// Before anything else looks at the stream's state.
+    /// Before the slow way, or anything that happens between packets.
     [[gnu::noinline]] void leave_fast_way() noexcept {
+        end_streak();
         flow_.clear();
         for (HeaderMemo& memo : memos_) memo.clear();
         if (auto* region = std::get_if<placement::Region>(&placer_)) region->catch_up();
@@ -244,7 +314,8 @@ private:
     const StreamConfig& config_;
     bool datagram_, reliable_, checks_icrc_, replying_ = false;
     std::uint8_t way_;
-    std::uint32_t held_ = 0;  ///< packets of the open SEND
+    std::uint32_t held_ = 0;      ///< packets of the open SEND
+    std::uint64_t recorded_ = 0;  ///< the number of the streak's first packet that is not written down
     transport::Assembly assembly_;
     std::array<HeaderMemo, 3> memos_;
     placement::Outlet outlet_;

@@ -9,6 +9,19 @@ Arrival::Arrival(const StreamConfig& config, Outlet& outlet)
       fingerprints_{config.reorder_window},
       config_{config} {}
 
+void Arrival::commit(const Stretch& stretch) noexcept {
+    if (!stretch.whole) return;
+    if (packed_) {
+        for (std::uint64_t i = 0; i < stretch.packets; ++i)
+            buffer_->contents.messages.push_back({used_ + i * stretch.size, stretch.size, std::nullopt, sender_});
+    } else {
+        buffer_->slots.insert({buffer_->info().messages, buffer_->info().messages + stretch.packets});
+    }
+    used_ += stretch.bytes();
+    next_psn_ = next_psn_ + stretch.packets;
+    outlet_.count_messages(*buffer_, stretch.packets, stretch.bytes(), stretch.time);
+}
+
 std::uint8_t* Arrival::forecast(const Fragment& fragment, std::uint8_t* next) const noexcept {
     // A full list would close the buffer while later packets of the burst are still being copied into it.
     if (!buffer_ || (packed_ && buffer_->listable_messages() < max_forecasts)) return nullptr;

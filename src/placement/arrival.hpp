@@ -1,7 +1,7 @@
 // Placement in order of arrival, in equal slots or packed. Loss leaves no hole here, so the PSN is watched for it.
 #pragma once
 
-#include "placement/keys.hpp"
+#include "placement/fingerprints.hpp"
 #include "placement/outlet.hpp"
 
 namespace rocerx::placement {
@@ -30,11 +30,22 @@ public:
         }
         used_ += length;
         next_psn_ = fragment.packet.psn() + 1;
-        buffer_->info().last_time = fragment.time;
-        outlet_.count_message(*buffer_, length);
+        outlet_.count_messages(*buffer_, 1, length, fragment.time);
         if (is_full() && !on_probation_) [[unlikely]]
             close(CloseReason::full);
     }
+
+    // A streak: see Sequenced. It would not know the immediates that a list has.
+    std::uint64_t room_behind(const Fragment& fragment) const noexcept {
+        if (!fragment.first) return size_ - used_ - fragment.offset - fragment.size;
+        if (!buffer_ || stuck_ || is_full() || (packed_ && fragment.packet.op.immediate)) return 0;
+        const std::uint64_t room = size_ - used_ - 1;
+        return packed_ ? std::min(room, (buffer_->listable_messages() - 1) * fragment.size) : room;
+    }
+    void number(kernels::Streak& streak, const Fragment& fragment, std::size_t /*payload_offset*/) noexcept {
+        if (fragment.first) fingerprints_.lend(streak, next_psn_.value());
+    }
+    void commit(const Stretch& stretch) noexcept;
 
     std::uint8_t* forecast(const Fragment& fragment, std::uint8_t* next) const noexcept;
 

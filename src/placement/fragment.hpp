@@ -22,6 +22,17 @@ struct Fragment {
 struct Target {
     std::uint8_t* to = nullptr;  ///< null: the fragment needs the slow way
     std::int64_t position = 0;   ///< for placement by sequence
+    bool in_order = true;
+};
+
+/// Packets that a kernel has placed in a streak: back to back behind a fragment, and like it but for their numbers.
+struct Stretch {
+    std::uint64_t packets;
+    std::uint32_t size;  ///< of each
+    bool whole;          ///< each is a message; else they are middle packets of one
+    Time time;           ///< of the last
+
+    std::uint64_t bytes() const noexcept { return packets * size; }
 };
 
 /// The most fragments whose places are forecast before the first of them is committed.

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <optional>
-#include <vector>
 
+#include "kernels/streak.hpp"
 #include "wire/packet.hpp"
 
 namespace rocerx::placement {
@@ -32,7 +31,7 @@ public:
         const CounterField& field = config.counter;
         const unsigned width = source_ == Placement::counter ? field.width : wire::immediate_size;
         big_endian_ = field.big_endian || source_ == Placement::immediate;
-        offset_ = field.offset;
+        offset_ = source_ == Placement::counter ? field.offset : -int{wire::immediate_size};
         shift_ = field.shift + (big_endian_ ? 64 - 8 * width : 0);
         unused_bits_ = 64 - field.bits.value_or(8 * width - field.shift);
     }
@@ -46,8 +45,14 @@ public:
     Key of(const wire::Packet& packet) const noexcept {
         if (source_ == Placement::psn) [[likely]]
             return packet.psn().value();
-        const std::uint8_t* at = packet.payload + (source_ == Placement::counter ? offset_ : -4L);
+        const std::uint8_t* at = packet.payload + offset_;
         return wrap((big_endian_ ? wire::load64(at) : wire::load_le<std::uint64_t>(at)) >> shift_);
+    }
+
+    /// For a key that is no PSN: where a streak finds it, if that is `base` plus its frame's number.
+    kernels::Count count_from(Key base, std::size_t payload_offset) const noexcept {
+        return {wrap(~Key{0}) << shift_, base << shift_, Key{1} << shift_, std::uint16_t(payload_offset + offset_),
+                big_endian_};
     }
 
     Key wrap(Key key) const noexcept { return key << unused_bits_ >> unused_bits_; }
@@ -69,37 +74,8 @@ private:
     Placement source_;
     bool big_endian_ = true;
     std::uint8_t shift_ = 0, unused_bits_ = 40;
-    std::uint32_t offset_ = 0;
+    std::int32_t offset_ = 0;  ///< from the payload
     std::int64_t stride_ = 1;
-};
-
-/// The ICRCs of recent packets, by key. They tell a duplicate from new data under a number that is used again.
-class Fingerprints {
-public:
-    enum class Match { unknown, same, different };
-
-    explicit Fingerprints(std::uint32_t window) : mask_{std::bit_ceil(window + 2) - 1}, entries_(mask_ + 1) {}
-
-    void remember(Key key, std::uint32_t icrc) noexcept { entries_[key & mask_] = {tag(key), icrc}; }
-
-    Match compare(Key key, std::uint32_t icrc) const noexcept {
-        const Entry entry = entries_[key & mask_];
-        return entry.tag != tag(key) ? Match::unknown : entry.icrc == icrc ? Match::same : Match::different;
-    }
-
-    void prefetch(Key key) const noexcept { __builtin_prefetch(entries_.data() + (key & mask_)); }
-    bool knows(Key key) const noexcept { return compare(key, 0) != Match::unknown; }
-    void clear() noexcept { salt_ += 0x9e3779b8; }
-
-private:
-    struct Entry {
-        std::uint32_t tag, icrc;
-    };
-    // Never 0, which marks an unused entry; the index already holds the lowest bit.
-    std::uint32_t tag(Key key) const noexcept { return (key ^ salt_) | 1; }
-
-    std::uint32_t mask_, salt_ = 0;
-    std::vector<Entry> entries_;
 };
 
 }  // namespace rocerx::placement

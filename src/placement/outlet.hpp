@@ -5,7 +5,7 @@
 #include <cstring>
 #include <rocerx/counters.hpp>
 
-#include "kernels/kernel.hpp"
+#include "kernels/streak.hpp"
 #include "placement/buffer_state.hpp"
 #include "placement/fragment.hpp"
 
@@ -23,7 +23,7 @@ public:
         : kernel_{kernel}, streaming_{streaming}, queue_{queue} {}
 
     void copy(std::uint8_t* to, const std::uint8_t* from, std::size_t size) noexcept {
-        if (streaming_) return kernel_.copy(to, from, size, carry_);
+        if (streaming_) return kernel_.copy(to, from, size, streak);
         std::memcpy(to, from, size);
     }
 
@@ -31,7 +31,7 @@ public:
     [[gnu::always_inline]] std::uint32_t icrc_and_copy(std::uint8_t* to, const Fragment& fragment,
                                                        const std::uint8_t* next_frame) noexcept {
         const kernels::Covered covered = fragment.packet.covered();
-        if (streaming_) return kernel_.icrc_and_copy(covered, to, fragment.data, fragment.size, carry_, next_frame);
+        if (streaming_) return kernel_.icrc_and_copy(covered, to, fragment.data, fragment.size, streak, next_frame);
         std::memcpy(to, fragment.data, fragment.size);
         return kernel_.icrc(covered);
     }
@@ -39,7 +39,7 @@ public:
     /// Completes the copies so far, before their bytes are read or another thread writes next to them.
     void settle() noexcept {
         if (!streaming_) return;
-        kernels::flush(carry_);
+        kernels::flush(streak);
         kernels::fence();
     }
 
@@ -60,9 +60,10 @@ public:
         count(counters.flagged, fragment.flagged);
     }
 
-    void count_message(BufferState& buffer, std::uint64_t bytes) noexcept {
-        ++buffer.info().messages;
-        count(counters.messages);
+    void count_messages(BufferState& buffer, std::uint64_t messages, std::uint64_t bytes, Time time) noexcept {
+        buffer.info().messages += messages;
+        buffer.info().last_time = time;
+        count(counters.messages, messages);
         count(counters.bytes, bytes);
     }
 
@@ -81,8 +82,9 @@ public:
         queue_.deliver(buffer);
     }
 
+    kernels::Streak streak;  ///< its Carry serves all copies
+
 private:
-    kernels::Carry carry_;
     const kernels::Kernel& kernel_;
     bool streaming_;
     BufferQueue& queue_;

@@ -27,6 +27,11 @@ auto first_ending_after(Ranges& ranges, std::uint64_t position) {
 
 }  // namespace
 
+void SlotSet::insert(Range range) noexcept {
+    for (std::uint64_t at = range.begin; at < range.end; at = (at | 63) + 1)
+        words_[at / 64] |= ~std::uint64_t{0} >> (64 - std::min<std::uint64_t>(range.end - at, 64)) << at % 64;
+}
+
 void SlotSet::clear() noexcept { std::fill(words_.begin(), words_.end(), 0); }
 
 std::uint64_t SlotSet::find(std::uint64_t from, bool present) const noexcept {

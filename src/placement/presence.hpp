@@ -27,6 +27,7 @@ public:
 
     bool contains(std::uint64_t slot) const noexcept { return words_[slot / 64] >> slot % 64 & 1; }
     void insert(std::uint64_t slot) noexcept { words_[slot / 64] |= std::uint64_t{1} << slot % 64; }
+    void insert(Range range) noexcept;
     const std::uint64_t* words() const noexcept { return words_.data(); }
     void clear() noexcept;
     /// The first run of absent slots at or after `from`; empty if there is none.

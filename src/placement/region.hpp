@@ -2,7 +2,7 @@
 // buffer of its own, so nothing is ever overwritten.
 #pragma once
 
-#include "placement/keys.hpp"
+#include "placement/fingerprints.hpp"
 #include "placement/outlet.hpp"
 
 namespace rocerx::placement {
@@ -23,11 +23,24 @@ public:
     }
 
     [[gnu::always_inline]] void commit(const Fragment& fragment, Target /*target*/) noexcept {
-        last_size_ = fragment.size;
-        cursor_ += fragment.size;
-        next_psn_ = fragment.packet.psn() + 1;
-        ++unrecorded_;
+        move_cursor(1, fragment.size);
         record(fragment, open_.back());
+    }
+
+    // A streak: see Sequenced. It would not know the immediates that a list has.
+    std::uint64_t room_behind(const Fragment& fragment) const noexcept {
+        return fragment.packet.op.immediate ? 0 : fast_end_ - cursor_ - 1;
+    }
+    void number(kernels::Streak& streak, const Fragment& fragment, std::size_t payload_offset) noexcept {
+        fingerprints_.lend(streak, next_psn_.value());
+        if (!fragment.first) return;
+        const std::uint64_t base = config_.address + cursor_ - streak.next * fragment.size;
+        streak.count = {~std::uint64_t{0}, base, fragment.size, std::uint16_t(payload_offset - wire::reth_size)};
+    }
+    void commit(const Stretch& stretch) noexcept {
+        move_cursor(stretch.packets, stretch.size);
+        outlet_.count_messages(*open_.back().buffer, stretch.whole ? stretch.packets : 0, stretch.bytes(),
+                               stretch.time);
     }
 
     /// The fast way only moves the cursor. This writes down what it did; the members below, but forecast(), need that.
@@ -72,12 +85,16 @@ private:
         bool lossy = false;       ///< the sender may be done with some of its holes
     };
 
+    [[gnu::always_inline]] void move_cursor(std::uint64_t packets, std::uint32_t size) noexcept {
+        last_size_ = size;
+        cursor_ += packets * size;
+        next_psn_ = next_psn_ + packets;
+        unrecorded_ += packets;
+    }
+
     [[gnu::always_inline]] void record(const Fragment& fragment, Open& open) noexcept {
         fingerprints_.remember(fragment.packet.psn().value(), fragment.packet.icrc());
-
-        open.buffer->info().last_time = fragment.time;
-        count(outlet_.counters.bytes, fragment.size);
-        if (fragment.last) outlet_.count_message(*open.buffer, 0);
+        outlet_.count_messages(*open.buffer, fragment.last, fragment.size, fragment.time);
         if (fragment.packet.op.immediate)
             list_immediate(open, {fragment.address, fragment.address + fragment.offset + fragment.size},
                            fragment.packet.immediate());

@@ -1,6 +1,7 @@
 // Placement in equal slots, chosen by the PSN, the immediate or a counter.
 #pragma once
 
+#include "placement/fingerprints.hpp"
 #include "placement/outlet.hpp"
 #include "placement/timeline.hpp"
 
@@ -21,7 +22,7 @@ public:
         constexpr Position fetch_distance = 64;
         if (position != timeline_.run().head)
             __builtin_prefetch(address(newest_, std::min(position + fetch_distance, fast_.end)), 1);
-        return {address(newest_, position), position};
+        return {address(newest_, position), position, position == timeline_.run().head};
     }
 
     [[gnu::always_inline]] void commit(const Fragment& fragment, Target target) noexcept {
@@ -33,6 +34,30 @@ public:
             follow(fragment, target.position);
             complete(fragment, *newest_.buffer, target.position - newest_.start);
         }
+    }
+
+    /// How many bytes a streak may add behind `fragment`, which was just committed, with nothing to do but count them.
+    /// Filling a buffer is more than that, and so is moving on while an older one waits.
+    std::uint64_t room_behind(const Fragment& fragment) const noexcept {
+        if (!fragment.first) return message_size_;
+        return retire_at_ ? std::max<Position>(fast_.end - 1 - timeline_.run().head, 0) * message_size_ : 0;
+    }
+
+    /// Tells that streak how its packets are numbered.
+    void number(kernels::Streak& streak, const Fragment& fragment, std::size_t payload_offset) noexcept {
+        if (!fragment.first) return;
+        fingerprints_.lend(streak, timeline_.run().head);
+        if (keys().are_psns()) return;
+        streak.count = keys().count_from(timeline_.run().key - streak.next, payload_offset);
+        streak.psn_mask = lossless_ ? streak.psn_mask : 0;
+    }
+
+    void commit(const Stretch& stretch) noexcept {
+        if (!stretch.whole) return;
+        const std::uint64_t slot = timeline_.run().head - newest_.start;
+        newest_.buffer->slots.insert({slot, slot + stretch.packets});
+        timeline_.advance(timeline_.run().head + stretch.packets - 1);
+        outlet_.count_messages(*newest_.buffer, stretch.packets, stretch.bytes(), stretch.time);
     }
 
     /// Where `fragment` would go if all before it in its burst were good; `next` is where the one before would end.
@@ -104,8 +129,7 @@ private:
 
     [[gnu::always_inline]] void complete(const Fragment& fragment, BufferState& buffer, std::int64_t slot) noexcept {
         buffer.slots.insert(slot);
-        buffer.info().last_time = fragment.time;
-        outlet_.count_message(buffer, message_size_);
+        outlet_.count_messages(buffer, 1, message_size_, fragment.time);
         if (buffer.info().messages >= retire_at_) [[unlikely]]
             retire();
     }

@@ -90,6 +90,13 @@ public:
         next_psn_ = fragment.packet.psn() + 1;
     }
 
+    /// How many bytes of middle packets the open message can take.
+    std::uint64_t room() const noexcept { return length_ - received_ - 1; }
+    void advance(const placement::Stretch& middles) noexcept {
+        received_ += middles.bytes();
+        next_psn_ = next_psn_ + middles.packets;
+    }
+
     void abandon() noexcept { open_ = false; }
 
 private:

@@ -29,12 +29,18 @@ public:
     [[gnu::always_inline]] bool executed(const wire::Packet& packet) noexcept {
         if (expected_ == origin_) [[unlikely]]
             origin_digest_ = digest(packet), ++laps_;
-        msn_ += packet.op.last;
-        expected_ = expected_ + 1;
-        if (ack_due_ || !packet.ack_requested()) [[likely]]
+        return executed(1, packet.op.last, packet.ack_requested());
+    }
+
+    /// The same for up to room() packets at once.
+    [[gnu::always_inline]] bool executed(std::uint32_t packets, std::uint32_t messages, bool ack_requested) noexcept {
+        msn_ += messages;
+        expected_ = expected_ + packets;
+        if (ack_due_ || !ack_requested) [[likely]]
             return false;
         return ack_due_ = true;
     }
+    std::uint32_t room() const noexcept { return (origin_ - expected_) & wire::Psn::mask; }
 
     /// The expected packet could not be executed.
     void refused(Drop reason) noexcept;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <rocerx/buffer.hpp>
 
+#include "kernels/kernel.hpp"
 #include "wire/bytes.hpp"
 
 namespace rocerx::wire {
@@ -19,13 +20,7 @@ namespace ether_type {
 inline constexpr std::uint16_t ipv4 = 0x0800, arp = 0x0806, vlan = 0x8100, ipv6 = 0x86dd, outer_vlan = 0x88a8;
 }
 
-struct Frame {
-    const std::uint8_t* data = nullptr;  ///< with kernels::slack readable bytes on either side
-    std::uint32_t size = 0;
-    std::uint16_t stripped_tag = 0;  ///< the TCI that the NIC took out of the frame, or 0
-    std::uint64_t number = 0;        ///< the source's own label, handed back with the verdict
-    Time time{};                     ///< when it arrived; 0: at the time of its burst
-};
+using Frame = kernels::Frame;
 
 struct Link {
     std::uint16_t type;    ///< the EtherType behind any tags

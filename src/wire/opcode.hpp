@@ -20,6 +20,8 @@ struct alignas(8) OpcodeInfo {
     bool immediate = false;          ///< always the last extension header
     bool reth = false;
     std::uint8_t header_size = bth_size;  ///< BTH and extension headers
+
+    constexpr bool is_data() const noexcept { return operation == Operation::send || operation == Operation::write; }
 };
 
 /// The opcode of one packet of a SEND or WRITE. Only a last packet can carry an immediate.
