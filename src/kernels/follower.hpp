@@ -8,7 +8,7 @@
 
 namespace rocerx::kernels {
 
-/// For the streaks of one shape, with what follows from that in registers.
+/// For the packets of one shape, with what follows from that in registers.
 template <typename Isa>
 class Follower {
 public:
@@ -22,27 +22,28 @@ public:
           icrc_{ip_ + shape.covered_size} {}
 
     [[gnu::always_inline]] bool serves(const Streak& streak) const {
-        return load<std::uint64_t>(&streak.shape) == shape_;
+        return load<std::uint64_t>(&streak.part->shape) == shape_;
     }
 
     /// For a streak that has room. False if the frame is not its next. `later` is a frame to prefetch meanwhile.
     [[gnu::always_inline]] bool take(Streak& streak, const Frame& frame, const std::uint8_t* later) const {
         const std::uint8_t* const data = frame.data;
-        if (!looks_like(*streak.pattern, frame)) [[unlikely]]
+        const Part& part = *streak.part;
+        if (!looks_like(*part.pattern, frame)) [[unlikely]]
             return false;
         const std::uint32_t psn_word = __builtin_bswap32(load<std::uint32_t>(data + psn_));
-        if ((psn_word ^ (streak.psn_base + streak.next)) & streak.psn_mask || !counts_on(streak, data)) [[unlikely]]
+        if ((psn_word ^ streak.psn) & streak.psn_mask || (part.counted && !counts_on(streak.count, data))) [[unlikely]]
             return false;
 
         const std::uint32_t icrc = one_pass(checksum_, data + ip_, streak.end, data + payload_, size_, streak, later);
         const auto sent = load<std::uint32_t>(data + icrc_);
         if (icrc != sent && streak.checks_icrc) [[unlikely]] {
-            streak.limit = streak.next;  // the Carry has moved on
+            streak.turn = streak.limit = streak.psn;  // the Carry has moved on
             return false;
         }
-        const std::uint64_t number = streak.next++;
+        const std::uint32_t number = streak.psn++ + part.bias;
         streak.psn_words |= psn_word;
-        streak.ring[number & streak.ring_mask] = {std::uint32_t(number), sent};
+        part.ring[number & part.ring_mask] = {number, sent};
         return true;
     }
 
@@ -66,13 +67,11 @@ private:
         return (differences(0) | differences(line_size)).is_zero();
     }
 
-    [[gnu::always_inline]] static bool counts_on(const Streak& streak, const std::uint8_t* data) {
-        const Count& count = streak.count;
-        if (!count.mask) [[likely]]
-            return true;
+    [[gnu::always_inline]] static bool counts_on(Count& count, const std::uint8_t* data) {
         const auto bytes = load<std::uint64_t>(data + count.offset);
-        const std::uint64_t found = count.big_endian ? __builtin_bswap64(bytes) : bytes;
-        return ((found ^ (count.base + count.step * streak.next)) & count.mask) == 0;
+        if (((count.big_endian ? __builtin_bswap64(bytes) : bytes) ^ count.next) & count.mask) return false;
+        count.next += count.step;
+        return true;
     }
 
     const Checksum<Isa> checksum_;
@@ -85,12 +84,31 @@ template <typename Isa>
 class Following {
 public:
     static consteval Kernel kernel(std::string_view name) {
-        return {name, Folding<Isa>::icrc, Folding<Isa>::copy, Folding<Isa>::icrc_and_copy, follow, follow_many};
+        return {name, Folding<Isa>::icrc, Folding<Isa>::copy, Folding<Isa>::icrc_and_copy, follow<false>, follow<true>};
     }
 
 private:
-    [[gnu::always_inline]] static const std::uint8_t* later(const Frame* frame, const Frame* last) {
-        return (frame < last ? frame + 1 : frame)->data;
+    template <bool many>
+    static std::size_t follow(Streak* const* streaks, const Frame* frames, std::size_t count,
+                              std::chrono::nanoseconds now) {
+        const Frame *frame = frames, *const end = frames + count;
+        Streak* streak = *streaks;
+        for (bool going = true; going && frame != end && streak->psn != streak->turn;) {
+            const Follower<Isa> follower{streak->part->shape};
+            while ((going = follower.take(*streak, *frame, (frame + 1 < end ? frame + 1 : frame)->data))) {
+                Streak& taker = *streak;
+                if constexpr (many) note_time(taker, *frame, now), streak = *++streaks;
+                if constexpr (many) prefetch(*streaks[streaks_ahead - 1], *streaks[1]);
+                ++frame;
+                if (taker.psn == taker.turn) {
+                    turn(taker);
+                    break;
+                }
+                if (frame == end || (many && (streak->psn == streak->turn || !follower.serves(*streak)))) break;
+            }
+        }
+        if (!many && frame != frames) note_time(*streak, frame[-1], now);
+        return frame - frames;
     }
 
     [[gnu::always_inline]] static void note_time(Streak& streak, const Frame& frame, std::chrono::nanoseconds now) {
@@ -98,30 +116,13 @@ private:
         streak.burst_time = now;
     }
 
-    static std::size_t follow(Streak& streak, const Frame* frames, std::size_t count, std::chrono::nanoseconds now) {
-        const std::size_t room = streak.limit - streak.next;
-        if (room == 0 || count == 0) return 0;
-        const Follower<Isa> follower{streak.shape};
-        const Frame *frame = frames, *const end = frames + (count < room ? count : room);
-        while (frame != end && follower.take(streak, *frame, later(frame, frames + count - 1))) ++frame;
-        if (frame != frames) note_time(streak, frame[-1], now);
-        return frame - frames;
-    }
-
-    static std::size_t follow_many(Streak* const* streaks, const Frame* frames, std::size_t count,
-                                   std::chrono::nanoseconds now) {
-        const Frame *frame = frames, *const end = frames + count;
-        while (frame != end && (*streaks)->next != (*streaks)->limit) {
-            const Follower<Isa> follower{(*streaks)->shape};
-            for (; frame != end && follower.serves(**streaks); ++frame, ++streaks) {
-                prefetch(*streaks[streaks_ahead], *streaks[1]);
-                Streak& streak = **streaks;
-                if (streak.next == streak.limit || !follower.take(streak, *frame, later(frame, end - 1))) [[unlikely]]
-                    return frame - frames;
-                note_time(streak, *frame, now);
-            }
-        }
-        return frame - frames;
+    [[gnu::always_inline]] static void turn(Streak& streak) {
+        Part& done = *streak.part;
+        if (&done == streak.parts) streak.first_icrc = done.ring[(streak.psn - 1 + done.bias) & done.ring_mask].icrc;
+        done.bias += done.bias_step;
+        streak.part = done.next;
+        const std::uint32_t left = streak.limit - streak.psn;
+        streak.turn = streak.psn + (done.next->packets < left ? done.next->packets : left);
     }
 
     // Among many streaks, each has left the first-level cache by its next frame: first itself, then what it points to.
@@ -132,9 +133,10 @@ private:
                 __builtin_prefetch(reinterpret_cast<const void*>(address + at));  // NOLINT(performance-no-int-to-ptr)
         };
         const auto address = [](const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
-        fetch(address(&far), sizeof far);
-        fetch(address(near.pattern), sizeof(Pattern));
-        fetch(address(near.ring) + (near.next & near.ring_mask) * sizeof(Fingerprint), 1);
+        fetch(address(&far), 3 * line_size);
+        const Part& part = near.parts[0];
+        fetch(address(part.pattern), sizeof(Pattern));
+        fetch(address(part.ring) + ((near.psn + part.bias) & part.ring_mask) * sizeof(Fingerprint), 1);
     }
 };
 

@@ -42,7 +42,7 @@ struct Carry {
 struct Streak;
 
 /// How far beyond its last frame Kernel::follow_many looks into its list of streaks.
-inline constexpr std::size_t streaks_ahead = 3;
+inline constexpr std::size_t streaks_ahead = 4;
 
 struct Kernel {
     std::string_view name;
@@ -54,12 +54,11 @@ struct Kernel {
     /// from `next` on: pass the frame that follows, or this one if none does. They need not be readable.
     std::uint32_t (*icrc_and_copy)(Covered covered, std::uint8_t* to, const std::uint8_t* from, std::size_t size,
                                    Carry& carry, const std::uint8_t* next);
-    /// Takes frames for as long as they continue the streak, and returns how many. A kernel whose copies leave nothing
-    /// in a Carry has neither of these two.
-    std::size_t (*follow)(Streak& streak, const Frame* frames, std::size_t count, std::chrono::nanoseconds now);
-    /// The same, with a streak for each frame.
-    std::size_t (*follow_many)(Streak* const* streaks, const Frame* frames, std::size_t count,
-                               std::chrono::nanoseconds now);
+    /// Takes frames for as long as they continue their streak, and returns how many. `follow` has one streak for all,
+    /// and `follow_many` one for each. A kernel whose copies leave nothing in a Carry has neither.
+    using Follow = std::size_t (*)(Streak* const* streaks, const Frame* frames, std::size_t count,
+                                   std::chrono::nanoseconds now);
+    Follow follow, follow_many;
 };
 
 /// Writes out what `carry` holds.

@@ -26,31 +26,46 @@ struct alignas(8) Shape {
     std::uint16_t payload = 0, payload_size = 0;  ///< the bytes to copy
 };
 
-/// Bits, within eight bytes of each frame, that equal those of `base + step * number`.
-struct Count {
-    std::uint64_t mask = 0;  ///< 0: there are none
-    std::uint64_t base = 0, step = 0;
-    std::uint16_t offset = 0;  ///< in the frame
-    bool big_endian = true;
-};
-
 /// A packet's ICRC, under a number that says whose it is.
 struct Fingerprint {
     std::uint32_t number, icrc;
 };
 
-/// Its frames are numbered on from wherever the stream likes. Their payloads go on from where the Carry ends.
-struct Streak : Carry {
-    std::uint64_t next = 0, limit = 0;                    ///< the next frame's number, and the first that is not taken
-    std::chrono::nanoseconds frame_time{}, burst_time{};  ///< of the last frame taken
-    Shape shape;
+/// The first, the middle or the last packets of each message, or its only one.
+struct Part {
     const Pattern* pattern = nullptr;  ///< of frames of 64 bytes or more
-    Fingerprint* ring = nullptr;       ///< gets each frame's, at the bits of its number that `ring_mask` has
+    Shape shape;
+    Fingerprint* ring = nullptr;  ///< gets each packet's, at the bits of its number that `ring_mask` has
     std::uint32_t ring_mask = 0;
-    std::uint32_t psn_base = 0, psn_mask = 0;  ///< like a Count with a step of 1
-    std::uint32_t psn_words = 0;               ///< of the frames so far, ORed together for the sake of the AckReq bit
-    bool checks_icrc = true;
+    std::uint32_t bias = 0, bias_step = 0;  ///< a packet's number is its PSN plus a bias, which steps with each message
+    std::uint32_t packets = 0;
+    bool counted = false;  ///< its packets have the streak's Count
+    Part* next = nullptr;
+};
+
+/// Bits, within eight bytes of a frame, that go up by the same step from one message to the next.
+struct Count {
+    std::uint64_t mask = 0, next = 0, step = 0;
+    std::uint16_t offset = 0;  ///< in the frame
+    bool big_endian = true;
+};
+
+/// The payloads go on from where the Carry ends. The PSN does not wrap on the way.
+struct Streak : Carry {
+    std::uint32_t psn = 0;       ///< of the next packet
+    std::uint32_t turn = 0;      ///< the PSN at which `part` ends, or else the streak
+    std::uint32_t limit = 0;     ///< the PSN at which the streak ends
+    std::uint32_t psn_mask = 0;  ///< 0: any PSN will do, and `psn` only counts
+    Part* part = nullptr;        ///< of the next packet; null: there is no streak
+
+    // What the stream needs to know of the packets taken.
+    std::chrono::nanoseconds frame_time{}, burst_time{};  ///< of the last
+    std::uint32_t psn_words = 0;   ///< ORed together, for the sake of the AckReq bit beside the PSN
+    std::uint32_t first_icrc = 0;  ///< of the last message of several packets
+
+    Part parts[3];
     Count count;
+    bool checks_icrc = true;
 };
 
 }  // namespace rocerx::kernels

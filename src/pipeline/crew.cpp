@@ -7,8 +7,9 @@ namespace {
 
 /// Moves a streak past frames that others copy. Its Carry then holds the end of the last, which fills a line.
 void skip(kernels::Streak& streak, std::span<const wire::Frame> frames) noexcept {
-    const kernels::Shape& shape = streak.shape;
-    streak.next += frames.size();
+    const kernels::Shape& shape = streak.part->shape;
+    streak.psn += frames.size();
+    streak.count.next += frames.size() * streak.count.step;
     streak.end += frames.size() * shape.payload_size;
     const std::size_t held = reinterpret_cast<std::uintptr_t>(streak.end) % sizeof streak.line;
     std::memcpy(streak.line, frames.back().data + shape.payload + shape.payload_size - held, sizeof streak.line);
@@ -72,27 +73,31 @@ void Crew::follow_run(std::size_t run) noexcept {
     const std::size_t first = run * run_length;
     const auto frames = frames_.subspan(first, std::min(run_length, frames_.size() - first));
     Results& results = results_[run];
-    if (first > 0 && frames_[first - 1].size != streak_->pattern->frame_size) {
+    if (first > 0 && frames_[first - 1].size != streak_->part->pattern->frame_size) {
         results.taken = results.psn_words = 0;
         return;
     }
 
     std::array<kernels::Fingerprint, run_length> ring;
-    kernels::Streak part = *streak_;
+    kernels::Streak own = *streak_, *const streak = &own;
+    kernels::Part part = *own.part;
     part.ring = ring.data();
     part.ring_mask = run_length - 1;
-    if (first > 0) skip(part, frames_.first(first));
-    const std::uint64_t number = part.next;
-    results.taken = kernel_->follow(part, frames.data(), frames.size(), {});
-    results.psn_words = part.psn_words;
-    for (std::size_t i = 0; i < results.taken; ++i) results.icrcs[i] = ring[(number + i) % run_length].icrc;
+    own.part = part.next = &part;
+    if (first > 0) skip(own, frames_.first(first));
+    part.bias = -own.psn;
+    results.taken = kernel_->follow(&streak, frames.data(), frames.size(), {});
+    results.psn_words = own.psn_words;
+    for (std::size_t i = 0; i < results.taken; ++i) results.icrcs[i] = ring[i].icrc;
 }
 
 std::size_t Crew::follow(const kernels::Kernel& kernel, kernels::Streak& streak, std::span<const wire::Frame> frames,
                          Time now) noexcept {
-    frames = frames.first(std::min<std::uint64_t>(frames.size(), streak.limit - streak.next));
-    if (frames.size() < worth_sharing || streak.shape.payload_size < sizeof streak.line)
-        return kernel.follow(streak, frames.data(), frames.size(), now);
+    // The packet with which a part ends is left to the kernel, which then turns to the next.
+    const std::size_t room = streak.turn - streak.psn, shared = std::min(frames.size(), room ? room - 1 : 0);
+    const kernels::Part& part = *streak.part;
+    if (shared < worth_sharing || part.shape.payload_size < sizeof streak.line) return 0;
+    frames = frames.first(shared);
 
     kernels::fence();  // what this thread has streamed to an empty place must not land on a helper's copy
     begin(kernel);
@@ -107,8 +112,8 @@ std::size_t Crew::follow(const kernels::Kernel& kernel, kernels::Streak& streak,
     for (std::size_t run = 0; run < runs && taken == run * run_length; ++run) {
         streak.psn_words |= results_[run].psn_words;
         for (const std::size_t end = taken + results_[run].taken; taken < end; ++taken) {
-            const std::uint64_t number = streak.next + taken;
-            streak.ring[number & streak.ring_mask] = {std::uint32_t(number), icrc(taken)};
+            const std::uint32_t number = streak.psn + taken + part.bias;
+            part.ring[number & part.ring_mask] = {number, icrc(taken)};
         }
     }
     if (taken == 0) return 0;

@@ -28,7 +28,7 @@ public:
 
     // The rest is for the pipeline's thread.
 
-    /// Does what Kernel::follow does.
+    /// Does what Kernel::follow does, but within the streak's present part, and only if that is worth sharing.
     std::size_t follow(const kernels::Kernel& kernel, kernels::Streak& streak, std::span<const wire::Frame> frames,
                        Time now) noexcept;
 

@@ -113,8 +113,9 @@ void Dispatcher::guess_streams(Frames burst, std::size_t begin) noexcept {
 std::size_t Dispatcher::follow_one(Stream& stream, Frames frames, Crew* crew) noexcept {
     if (!stream.has_streak()) return 0;
     const kernels::Kernel& kernel = context_.kernel;
-    const std::size_t taken = crew ? crew->follow(kernel, stream.streak(), frames, context_.now)
-                                   : kernel.follow(stream.streak(), frames.data(), frames.size(), context_.now);
+    kernels::Streak* const streak = &stream.streak();
+    const std::size_t taken = crew ? crew->follow(kernel, *streak, frames, context_.now)
+                                   : kernel.follow(&streak, frames.data(), frames.size(), context_.now);
     context_.accounts.accept(taken);
     stream.catch_up();
     if (context_.accounts.shows_accepted())
@@ -166,6 +167,7 @@ std::size_t Dispatcher::share_streaks(Frames burst) noexcept {
         if (taken >= Crew::worth_sharing) between = 0;
         at += taken;
         if (at == burst.size()) break;
+        crewed_->end_streak();  // the next packet opens one of full length
         dispatch_directly(burst.first(at + 1), at);
         ++at;
     }

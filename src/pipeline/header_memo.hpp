@@ -31,6 +31,14 @@ public:
         return {data + ip_, data + bth_, data + payload_, payload_size_, covered_size_, op_, tag_, ipv6_};
     }
 
+    /// The packet that was remembered, but only its headers.
+    wire::Packet model() const noexcept { return packet({headers}); }
+
+    /// For a streak that leaves out the first `strip` bytes of each payload.
+    kernels::Shape shape(std::uint32_t strip) const noexcept {
+        return {ip_, bth_, covered_size_, std::uint16_t(payload_ + strip), std::uint16_t(payload_size_ - strip)};
+    }
+
 private:
     using Lane = std::uint64_t __attribute__((vector_size(16)));
     /// From the EtherType through the DETH, behind two tags and IPv6. Beyond a short frame's end lies its slack.

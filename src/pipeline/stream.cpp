@@ -37,23 +37,6 @@ Stream::Stream(const StreamBinding& binding, Context& context, bool streaming)
     streak().checks_icrc = checks_icrc_;
 }
 
-void Stream::commit_streak() noexcept {
-    const kernels::Streak& taken = streak();
-    const placement::Stretch stretch{taken.next - std::exchange(recorded_, taken.next), taken.shape.payload_size,
-                                     !assembly_.is_open(),
-                                     taken.frame_time.count() ? taken.frame_time : taken.burst_time};
-    last_heard_ = taken.burst_time;
-    with_placer([&](auto& placer) { placer.commit(stretch); });
-    if (!stretch.whole) assembly_.advance(stretch);
-    if (!stretch.whole && !config_.rkey) {
-        held_ += stretch.packets;
-        context_.accounts.hold_accepted(stretch.packets);
-    }
-    const bool ack_requested = std::exchange(streak().psn_words, 0) >> 31;
-    if (reliable_ && responder_.executed(stretch.packets, stretch.whole ? stretch.packets : 0, ack_requested))
-        queue_reply();
-}
-
 void Stream::note_congestion(const wire::Frame& frame, const wire::Packet& packet) noexcept {
     count(outlet_.counters.ecn_marked);
     if (!config_.cnp || context_.now < next_cnp_ || packet.qpn() == wire::multicast_qpn) return;

@@ -119,18 +119,18 @@ public:
     }
 
     kernels::Streak& streak() noexcept { return outlet_.streak; }
-    bool has_streak() const noexcept { return outlet_.streak.pattern; }
+    bool has_streak() const noexcept { return outlet_.streak.part; }
     /// Writes down what the streak has taken. The ledger has those packets as accepted, which is right for datagrams;
     /// the other transports need this before their burst ends.
     [[gnu::always_inline]] void catch_up() noexcept {
-        if (outlet_.streak.next != recorded_) commit_streak();
+        if (outlet_.streak.psn != recorded_) commit_streak();
     }
     /// Before anything else looks at the stream's state.
     [[gnu::always_inline]] void end_streak() noexcept {
         if (!has_streak()) return;
         catch_up();
-        streak().pattern = nullptr;
-        streak().limit = recorded_;
+        streak().part = nullptr;
+        streak().turn = streak().limit = recorded_;
     }
 
     /// The packet's work for a crew, with the place where its payload will probably go. `next` is where the last such
@@ -179,48 +179,10 @@ private:
         placer.commit(fragment, target);
         W::datagram ? context_.accounts.accept(frame, config_) : note_placed(frame, fragment);
         // The Carry has to hold the end of this payload, as it does wherever copies stream.
-        if (memo && fragment.first == fragment.last && target.in_order && streak().end == target.to + fragment.size)
-            open_streak<W>(frame, *memo, fragment);
+        if (memo && (fragment.last || !fragment.first) && target.in_order && streak().end == target.to + fragment.size)
+            open_streak(frame, *memo, fragment.offset);
         return true;
     }
-
-    /// How many packets like `fragment`, which was just committed, a streak may take.
-    template <class W>
-    [[gnu::always_inline]] std::uint64_t streak_length(const wire::Frame& frame,
-                                                       const placement::Fragment& fragment) const noexcept {
-        // Fewer do not pay for opening one, and more would take long to write down.
-        constexpr std::uint64_t shortest = 3, longest = 1024;
-        std::uint64_t room = placer_as<const typename W::Placer>(placer_).room_behind(fragment);
-        if (!fragment.first) room = std::min(room, assembly_.room());
-        if (room < shortest * fragment.size || !fragment.size || frame.size + kernels::slack < kernels::Pattern::size)
-            return 0;
-        const std::uint64_t before_wrap = wire::Psn::mask - fragment.packet.psn().value();
-        return std::min(
-            {room / fragment.size, longest, before_wrap, !W::datagram && reliable_ ? responder_.room() : longest});
-    }
-
-    template <class W>
-    [[gnu::always_inline]] void open_streak(const wire::Frame& frame, const HeaderMemo& memo,
-                                            const placement::Fragment& fragment) noexcept {
-        const std::uint64_t length = streak_length<W>(frame, fragment);
-        if (!length) return;
-        const wire::Packet& packet = fragment.packet;
-        const auto offset = [&](const std::uint8_t* at) { return std::uint16_t(at - frame.data); };
-        kernels::Streak& opened = streak();
-        opened.pattern = &memo;
-        opened.shape = {std::uint8_t(offset(packet.ip)), std::uint8_t(offset(packet.bth)),
-                        std::uint16_t(packet.covered_size), offset(fragment.data), std::uint16_t(fragment.size)};
-        opened.ring = &context_.unwanted_fingerprint;
-        opened.ring_mask = opened.psn_words = 0;
-        opened.psn_mask = wire::Psn::mask;
-        opened.count.mask = 0;
-        placer_as<typename W::Placer>(placer_).number(opened, fragment, offset(packet.payload));
-        opened.psn_base = packet.psn().value() + 1 - opened.next;
-        opened.limit = opened.next + length;
-        recorded_ = opened.next;
-    }
-
-    void commit_streak() noexcept;
 
     template <class Kind, class Variant>
     static Kind& placer_as(Variant& placer) noexcept {
@@ -287,6 +249,12 @@ private:
     void note(placement::Silence silence) noexcept;
     void close(CloseReason reason) noexcept;
 
+    // In stream_streaks.cpp.
+    void open_streak(const wire::Frame& frame, const HeaderMemo& memo, std::uint64_t offset) noexcept;
+    bool lay_out_messages(const HeaderMemo& last) noexcept;
+    void lay_out(unsigned index, const HeaderMemo& memo, std::uint32_t packets, unsigned next) noexcept;
+    void commit_streak() noexcept;
+
     // In stream_suspects.cpp.
     bool set_aside(const wire::Frame& frame, const wire::Packet& packet, bool flagged) noexcept;
     void add_suspect(const Suspect& suspect) noexcept;
@@ -315,7 +283,8 @@ private:
     bool datagram_, reliable_, checks_icrc_, replying_ = false;
     std::uint8_t way_;
     std::uint32_t held_ = 0;      ///< packets of the open SEND
-    std::uint64_t recorded_ = 0;  ///< the number of the streak's first packet that is not written down
+    std::uint32_t recorded_ = 0;  ///< the PSN of the streak's first packet that is not written down
+    placement::Cycle cycle_{};    ///< of the streak
     transport::Assembly assembly_;
     std::array<HeaderMemo, 3> memos_;
     placement::Outlet outlet_;

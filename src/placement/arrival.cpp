@@ -9,17 +9,37 @@ Arrival::Arrival(const StreamConfig& config, Outlet& outlet)
       fingerprints_{config.reorder_window},
       config_{config} {}
 
-void Arrival::commit(const Stretch& stretch) noexcept {
-    if (!stretch.whole) return;
+std::uint64_t Arrival::room_behind(const Fragment& fragment, const std::uint8_t* /*end*/) const noexcept {
+    const std::uint64_t length = fragment.offset + fragment.size;
+    if (!fragment.last) return size_ - used_ - length;
+    // A streak does not keep the immediates that a list needs.
+    if (!buffer_ || stuck_ || is_full() || longest_ > movable || (packed_ && fragment.packet.op.immediate)) return 0;
+    const std::uint64_t room = size_ - used_ - 1;
+    return packed_ ? std::min(room, (buffer_->listable_messages() - 1) * length) : room;
+}
+
+void Arrival::commit(const Stretch& stretch, const Cycle& cycle) noexcept {
+    if (!stretch.ended) return;
+    const std::uint64_t bytes = std::uint64_t{stretch.ended} * cycle.length;
     if (packed_) {
-        for (std::uint64_t i = 0; i < stretch.packets; ++i)
-            buffer_->contents.messages.push_back({used_ + i * stretch.size, stretch.size, std::nullopt, sender_});
+        list(stretch.ended);
     } else {
-        buffer_->slots.insert({buffer_->info().messages, buffer_->info().messages + stretch.packets});
+        buffer_->slots.insert({buffer_->info().messages, buffer_->info().messages + stretch.ended});
     }
-    used_ += stretch.bytes();
-    next_psn_ = next_psn_ + stretch.packets;
-    outlet_.count_messages(*buffer_, stretch.packets, stretch.bytes(), stretch.time);
+    used_ += bytes;
+    next_psn_ = next_psn_ + std::int64_t{stretch.ended} * cycle.packets;
+    outlet_.count_messages(*buffer_, stretch.ended, bytes, stretch.time);
+}
+
+// More of the last message's kind, behind it.
+void Arrival::list(std::size_t count) noexcept {
+    std::vector<Message>& messages = buffer_->contents.messages;
+    const Message model = messages.back();
+    for (std::size_t i = 1; i <= count; ++i) messages.emplace_back(model).offset += i * model.length;
+    // A store that misses the cache would hold up the streaming ones behind it.
+    const auto* next = reinterpret_cast<const char*>(messages.data() + messages.size());
+    const std::size_t ahead = std::min(count, buffer_->listable_messages()) * sizeof(Message);
+    for (std::size_t at = 0; at < ahead; at += 64) __builtin_prefetch(next + at, 1);
 }
 
 std::uint8_t* Arrival::forecast(const Fragment& fragment, std::uint8_t* next) const noexcept {

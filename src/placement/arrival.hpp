@@ -35,17 +35,12 @@ public:
             close(CloseReason::full);
     }
 
-    // A streak: see Sequenced. It would not know the immediates that a list has.
-    std::uint64_t room_behind(const Fragment& fragment) const noexcept {
-        if (!fragment.first) return size_ - used_ - fragment.offset - fragment.size;
-        if (!buffer_ || stuck_ || is_full() || (packed_ && fragment.packet.op.immediate)) return 0;
-        const std::uint64_t room = size_ - used_ - 1;
-        return packed_ ? std::min(room, (buffer_->listable_messages() - 1) * fragment.size) : room;
+    // For a streak, as in Sequenced.
+    std::uint64_t room_behind(const Fragment& fragment, const std::uint8_t* end) const noexcept;
+    void number(kernels::Streak& streak, const Cycle& /*cycle*/) noexcept {
+        fingerprints_.lend(streak.parts[0], streak.psn, streak.psn);
     }
-    void number(kernels::Streak& streak, const Fragment& fragment, std::size_t /*payload_offset*/) noexcept {
-        if (fragment.first) fingerprints_.lend(streak, next_psn_.value());
-    }
-    void commit(const Stretch& stretch) noexcept;
+    void commit(const Stretch& stretch, const Cycle& cycle) noexcept;
 
     std::uint8_t* forecast(const Fragment& fragment, std::uint8_t* next) const noexcept;
 
@@ -64,6 +59,9 @@ public:
     void forget() noexcept { started_ = boundary_ = false; }
 
 private:
+    /// Moving a longer message to the next buffer would stall the lcore, so one is not begun where it may not fit.
+    static constexpr std::uint64_t movable = 128 << 10;
+
     /// What a message's PSN says of the ones before it.
     struct Step {
         std::optional<std::uint64_t> lost;  ///< empty: nothing
@@ -72,11 +70,10 @@ private:
 
     bool is_full() const noexcept { return used_ == size_ || (packed_ && !buffer_->can_list_message()); }
     bool fits(const Fragment& fragment) const noexcept {
-        // Moving a long message to the next buffer would stall the lcore, so one is not begun where it may not fit.
-        constexpr std::uint64_t movable = 128 << 10;
         const bool may_be_long = fragment.first && !fragment.last && longest_ > movable && used_ > 0;
         return used_ + (may_be_long ? longest_ : fragment.offset + fragment.size) <= size_;
     }
+    void list(std::size_t count) noexcept;
     Step step_to(const wire::Packet& packet) const noexcept;
     bool begin(const Fragment& fragment) noexcept;
     bool move_to_next_buffer(const Fragment& fragment) noexcept;

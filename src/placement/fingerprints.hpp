@@ -19,11 +19,11 @@ public:
 
     void remember(Key key, std::uint32_t icrc) noexcept { entries_[number(key) & mask_] = {number(key), icrc}; }
 
-    /// Has a streak remember its packets, from `key` on.
-    void lend(kernels::Streak& streak, Key key) noexcept {
-        streak.ring = entries_.data();
-        streak.ring_mask = mask_;
-        streak.next = number(key);
+    /// Has a streak remember the packets of a part, with `key` for the one that has `psn`.
+    void lend(kernels::Part& part, Key key, std::uint32_t psn) noexcept {
+        part.ring = entries_.data();
+        part.ring_mask = mask_;
+        part.bias = number(key) - psn;
     }
 
     Match compare(Key key, std::uint32_t icrc) const noexcept {

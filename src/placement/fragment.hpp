@@ -25,14 +25,21 @@ struct Target {
     bool in_order = true;
 };
 
-/// Packets that a kernel has placed in a streak: back to back behind a fragment, and like it but for their numbers.
+/// Packets that a kernel has placed in a streak: in order and back to back, in messages of one length.
 struct Stretch {
-    std::uint64_t packets;
-    std::uint32_t size;  ///< of each
-    bool whole;          ///< each is a message; else they are middle packets of one
-    Time time;           ///< of the last
+    std::uint32_t packets;
+    std::uint32_t begun, ended;  ///< messages
+    std::uint32_t open_packets;  ///< of the message that is open now
+    std::uint32_t last_size;     ///< of the last packet
+    std::uint64_t bytes;
+    Time time;  ///< of the last packet
+};
 
-    std::uint64_t bytes() const noexcept { return packets * size; }
+/// What each message of a streak is like.
+struct Cycle {
+    std::uint32_t packets;
+    std::uint32_t length;
+    std::uint32_t payload_offset;  ///< in its first frame
 };
 
 /// The most fragments whose places are forecast before the first of them is committed.

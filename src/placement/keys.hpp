@@ -49,9 +49,9 @@ public:
         return wrap((big_endian_ ? wire::load64(at) : wire::load_le<std::uint64_t>(at)) >> shift_);
     }
 
-    /// For a key that is no PSN: where a streak finds it, if that is `base` plus its frame's number.
-    kernels::Count count_from(Key base, std::size_t payload_offset) const noexcept {
-        return {wrap(~Key{0}) << shift_, base << shift_, Key{1} << shift_, std::uint16_t(payload_offset + offset_),
+    /// For a key that is no PSN: how a streak finds it, from `first` on.
+    kernels::Count count_from(Key first, std::size_t payload_offset) const noexcept {
+        return {wrap(~Key{0}) << shift_, first << shift_, Key{1} << shift_, std::uint16_t(payload_offset + offset_),
                 big_endian_};
     }
 

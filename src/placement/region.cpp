@@ -15,6 +15,18 @@ Region::Region(const StreamConfig& config, Outlet& outlet)
     open_.reserve(2);
 }
 
+void Region::number(kernels::Streak& streak, const Cycle& cycle) noexcept {
+    for (kernels::Part& part : streak.parts) fingerprints_.lend(part, streak.psn, streak.psn);
+    streak.parts[0].counted = true;
+    streak.count = {~std::uint64_t{0}, config_.address + cursor_, cycle.length,
+                    std::uint16_t(cycle.payload_offset - wire::reth_size)};
+}
+
+void Region::commit(const Stretch& stretch, const Cycle& /*cycle*/) noexcept {
+    move_cursor(stretch.packets, stretch.bytes, stretch.last_size);
+    outlet_.count_messages(*open_.back().buffer, stretch.ended, stretch.bytes, stretch.time);
+}
+
 void Region::catch_up() noexcept {
     if (!unrecorded_) return;
     Open& open = open_.back();

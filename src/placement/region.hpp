@@ -23,25 +23,16 @@ public:
     }
 
     [[gnu::always_inline]] void commit(const Fragment& fragment, Target /*target*/) noexcept {
-        move_cursor(1, fragment.size);
+        move_cursor(1, fragment.size, fragment.size);
         record(fragment, open_.back());
     }
 
-    // A streak: see Sequenced. It would not know the immediates that a list has.
-    std::uint64_t room_behind(const Fragment& fragment) const noexcept {
+    // For a streak, as in Sequenced. It does not keep the immediates that the list needs.
+    std::uint64_t room_behind(const Fragment& fragment, const std::uint8_t* /*end*/) const noexcept {
         return fragment.packet.op.immediate ? 0 : fast_end_ - cursor_ - 1;
     }
-    void number(kernels::Streak& streak, const Fragment& fragment, std::size_t payload_offset) noexcept {
-        fingerprints_.lend(streak, next_psn_.value());
-        if (!fragment.first) return;
-        const std::uint64_t base = config_.address + cursor_ - streak.next * fragment.size;
-        streak.count = {~std::uint64_t{0}, base, fragment.size, std::uint16_t(payload_offset - wire::reth_size)};
-    }
-    void commit(const Stretch& stretch) noexcept {
-        move_cursor(stretch.packets, stretch.size);
-        outlet_.count_messages(*open_.back().buffer, stretch.whole ? stretch.packets : 0, stretch.bytes(),
-                               stretch.time);
-    }
+    void number(kernels::Streak& streak, const Cycle& cycle) noexcept;
+    void commit(const Stretch& stretch, const Cycle& cycle) noexcept;
 
     /// The fast way only moves the cursor. This writes down what it did; the members below, but forecast(), need that.
     void catch_up() noexcept;
@@ -85,9 +76,10 @@ private:
         bool lossy = false;       ///< the sender may be done with some of its holes
     };
 
-    [[gnu::always_inline]] void move_cursor(std::uint64_t packets, std::uint32_t size) noexcept {
-        last_size_ = size;
-        cursor_ += packets * size;
+    [[gnu::always_inline]] void move_cursor(std::uint32_t packets, std::uint64_t bytes,
+                                            std::uint32_t last_size) noexcept {
+        last_size_ = last_size;
+        cursor_ += bytes;
         next_psn_ = next_psn_ + packets;
         unrecorded_ += packets;
     }

@@ -27,6 +27,35 @@ std::optional<Key> Sequenced::expected() const noexcept {
     return timeline_.running() ? std::optional{timeline_.key_at(timeline_.run().head)} : std::nullopt;
 }
 
+// Filling a buffer is more than counting, and so is moving on while an older one waits.
+std::uint64_t Sequenced::room_behind(const Fragment& fragment, const std::uint8_t* end) const noexcept {
+    if (!fragment.last) return message_size_;
+    const Position head = timeline_.run().head;
+    const bool at_head = head >= fast_.begin && head < fast_.end && end == address(newest_, head);
+    return at_head && open_.size() == 1 ? (fast_.end - 1 - head) * message_size_ : 0;
+}
+
+void Sequenced::number(kernels::Streak& streak, const Cycle& cycle) noexcept {
+    kernels::Part& first = streak.parts[0];
+    fingerprints_.lend(first, timeline_.run().head, streak.psn);
+    first.bias_step = 1 - cycle.packets;
+    if (keys().are_psns()) return;
+    first.counted = true;
+    streak.count = keys().count_from(timeline_.run().key, cycle.payload_offset);
+    if (!lossless_ && cycle.packets == 1) streak.psn_mask = 0;
+}
+
+void Sequenced::commit(const Stretch& stretch, const Cycle& /*cycle*/) noexcept {
+    if (!stretch.begun && !stretch.ended) return;
+    const Position newest = timeline_.run().head + stretch.begun - 1;
+    timeline_.advance(newest);
+    const std::uint64_t end = newest - newest_.start + !stretch.open_packets;
+    newest_.buffer->slots.insert({end - stretch.ended, end});
+    if (stretch.ended)
+        outlet_.count_messages(*newest_.buffer, stretch.ended, stretch.ended * message_size_, stretch.time);
+    message_ = {address(newest_, newest), stretch.open_packets ? newest_.buffer : nullptr, newest - newest_.start};
+}
+
 // The VLAN is left out: a stream that takes any VLAN takes them for one sender.
 bool Sequenced::is_from_run_sender(const Sender& sender) const noexcept {
     return sender.ip == sender_.ip && sender.qpn == sender_.qpn;

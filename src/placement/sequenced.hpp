@@ -37,28 +37,11 @@ public:
     }
 
     /// How many bytes a streak may add behind `fragment`, which was just committed, with nothing to do but count them.
-    /// Filling a buffer is more than that, and so is moving on while an older one waits.
-    std::uint64_t room_behind(const Fragment& fragment) const noexcept {
-        if (!fragment.first) return message_size_;
-        return retire_at_ ? std::max<Position>(fast_.end - 1 - timeline_.run().head, 0) * message_size_ : 0;
-    }
-
-    /// Tells that streak how its packets are numbered.
-    void number(kernels::Streak& streak, const Fragment& fragment, std::size_t payload_offset) noexcept {
-        if (!fragment.first) return;
-        fingerprints_.lend(streak, timeline_.run().head);
-        if (keys().are_psns()) return;
-        streak.count = keys().count_from(timeline_.run().key - streak.next, payload_offset);
-        streak.psn_mask = lossless_ ? streak.psn_mask : 0;
-    }
-
-    void commit(const Stretch& stretch) noexcept {
-        if (!stretch.whole) return;
-        const std::uint64_t slot = timeline_.run().head - newest_.start;
-        newest_.buffer->slots.insert({slot, slot + stretch.packets});
-        timeline_.advance(timeline_.run().head + stretch.packets - 1);
-        outlet_.count_messages(*newest_.buffer, stretch.packets, stretch.bytes(), stretch.time);
-    }
+    /// Behind a middle packet, that is within its message.
+    std::uint64_t room_behind(const Fragment& fragment, const std::uint8_t* end) const noexcept;
+    /// Tells a streak how its messages are numbered. It may begin with the first part or with the middle one.
+    void number(kernels::Streak& streak, const Cycle& cycle) noexcept;
+    void commit(const Stretch& stretch, const Cycle& cycle) noexcept;
 
     /// Where `fragment` would go if all before it in its burst were good; `next` is where the one before would end.
     [[gnu::always_inline]] std::uint8_t* forecast(const Fragment& fragment, std::uint8_t* next) const noexcept {

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "kernels/streak.hpp"
 #include "placement/fragment.hpp"
 
 namespace rocerx::transport {
@@ -21,6 +22,7 @@ public:
           region_start_{config.address},
           region_size_{config.buffer_size * config.buffers} {}
 
+    std::uint32_t strip() const noexcept { return strip_; }
     bool is_open() const noexcept { return open_; }
     wire::Psn next_psn() const noexcept { return next_psn_; }
     bool continues(const wire::Packet& packet) const noexcept {
@@ -90,11 +92,33 @@ public:
         next_psn_ = fragment.packet.psn() + 1;
     }
 
+    /// How many packets the message has that `last` ends.
+    std::uint32_t packets_up_to(const placement::Fragment& last) const noexcept {
+        return last.first ? 1 : (last.offset + strip_) / mtu_ + 1;
+    }
     /// How many bytes of middle packets the open message can take.
     std::uint64_t room() const noexcept { return length_ - received_ - 1; }
-    void advance(const placement::Stretch& middles) noexcept {
-        received_ += middles.bytes();
-        next_psn_ = next_psn_ + middles.packets;
+
+    /// Takes the next packets of a streak, and says what they amount to.
+    placement::Stretch advance(std::uint32_t packets, const placement::Cycle& cycle,
+                               const kernels::Streak& streak) noexcept {
+        const Time time = streak.frame_time.count() ? streak.frame_time : streak.burst_time;
+        if (cycle.packets == 1)
+            return {packets, packets, packets, 0, cycle.length, std::uint64_t{packets} * cycle.length, time};
+        const auto placed = [&](std::uint64_t count) { return count ? count * mtu_ - strip_ : 0; };
+        const std::uint32_t before = open_ ? std::uint32_t(received_) / mtu_ : 0;
+        const std::uint32_t ended = (before + packets) / cycle.packets, after = (before + packets) % cycle.packets;
+        const std::uint32_t begun = ended + (after > 0) - (before > 0);
+        open_ = after > 0;
+        received_ = std::uint64_t{after} * mtu_;
+        next_psn_ = wire::Psn{streak.psn};
+        address_ += begun * length_;
+        if (begun) first_icrc_ = streak.first_icrc;
+        const std::uint32_t last_size =
+            after ? placed(after) - placed(after - 1) : cycle.length - placed(cycle.packets - 1);
+        return {packets, begun,     ended,
+                after,   last_size, std::uint64_t{ended} * cycle.length + placed(after) - placed(before),
+                time};
     }
 
     void abandon() noexcept { open_ = false; }
