@@ -153,17 +153,17 @@ template <typename Isa>
 template <typename Isa>
 class Folding {
 public:
-    static std::uint32_t icrc(Covered covered) {
+    [[gnu::flatten]] static std::uint32_t icrc(Covered covered) {
         const auto nothing = [](std::size_t) {};
         return Checksum<Isa>{covered}.of(covered.ip, 0, nothing, nothing);
     }
 
-    static void copy(std::uint8_t* to, const std::uint8_t* from, std::size_t size, Carry& carry) {
+    [[gnu::flatten]] static void copy(std::uint8_t* to, const std::uint8_t* from, std::size_t size, Carry& carry) {
         if (carry.end == to || restart(to, from, size, carry)) Copy<Isa>{to, from, size, carry}.finish(line_size);
     }
 
-    static std::uint32_t icrc_and_copy(Covered covered, std::uint8_t* to, const std::uint8_t* from, std::size_t size,
-                                       Carry& carry, const std::uint8_t* next) {
+    [[gnu::flatten]] static std::uint32_t icrc_and_copy(Covered covered, std::uint8_t* to, const std::uint8_t* from,
+                                                        std::size_t size, Carry& carry, const std::uint8_t* next) {
         if (carry.end != to) [[unlikely]]
             return after_jump(covered, to, from, size, carry, next);
         return one_pass(Checksum<Isa>{covered}, covered.ip, to, from, size, carry, next);
@@ -171,8 +171,9 @@ public:
 
 private:
     // Out of line, so that a contiguous copy does not save and restore the registers that restart() needs.
-    [[gnu::noinline]] static std::uint32_t after_jump(Covered covered, std::uint8_t* to, const std::uint8_t* from,
-                                                      std::size_t size, Carry& carry, const std::uint8_t* next) {
+    [[gnu::noinline, gnu::flatten]] static std::uint32_t after_jump(Covered covered, std::uint8_t* to,
+                                                                    const std::uint8_t* from, std::size_t size,
+                                                                    Carry& carry, const std::uint8_t* next) {
         if (!restart(to, from, size, carry)) return icrc(covered);
         return one_pass(Checksum<Isa>{covered}, covered.ip, to, from, size, carry, next);
     }

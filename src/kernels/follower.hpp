@@ -89,8 +89,8 @@ public:
 
 private:
     template <bool many>
-    static std::size_t follow(Streak* const* streaks, const Frame* frames, std::size_t count,
-                              std::chrono::nanoseconds now) {
+    [[gnu::flatten]] static std::size_t follow(Streak* const* streaks, const Frame* frames, std::size_t count,
+                                               std::chrono::nanoseconds now) {
         const Frame *frame = frames, *const end = frames + count;
         Streak* streak = *streaks;
         for (bool going = true; going && frame != end && streak->psn != streak->turn;) {
