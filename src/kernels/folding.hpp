@@ -145,7 +145,7 @@ template <typename Isa>
         ip, shared, [&](std::size_t at) { copy.stream(at), prefetch(at); }, prefetch);
     copy.finish(shared > line_size ? shared : line_size);
     prefetch(checksum.last());
-    prefetch(checksum.last() + line_size);
+    prefetch(checksum.last() + 32);
     return icrc;
 }
 

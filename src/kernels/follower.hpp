@@ -95,7 +95,8 @@ private:
         Streak* streak = *streaks;
         for (bool going = true; going && frame != end && streak->psn != streak->turn;) {
             const Follower<Isa> follower{streak->part->shape};
-            while ((going = follower.take(*streak, *frame, (frame + 1 < end ? frame + 1 : frame)->data))) {
+            const std::ptrdiff_t ahead = frames_ahead(streak->part->shape.covered_size);
+            while ((going = follower.take(*streak, *frame, (end - frame > ahead ? frame + ahead : end - 1)->data))) {
                 Streak& taker = *streak;
                 if constexpr (many) note_time(taker, *frame, now), streak = *++streaks;
                 if constexpr (many) prefetch(*streaks[streaks_ahead - 1], *streaks[1]);

@@ -39,6 +39,12 @@ struct Carry {
     std::uint8_t* end = nullptr;          ///< where the last copy ended; null: nothing is held
 };
 
+/// How many frames of a size to prefetch ahead: about 6 kB, which hides the wait where a NIC writes to memory rather
+/// than to the cache.
+[[gnu::always_inline]] constexpr std::size_t frames_ahead(std::uint32_t size) noexcept {
+    return size < 512 ? 16 : size < 1024 ? 8 : size < 2048 ? 4 : 2;
+}
+
 struct Streak;
 
 /// How far beyond its last frame Kernel::follow_many looks into its list of streaks.
@@ -51,7 +57,7 @@ struct Kernel {
     /// Copies, with streaming stores where the CPU has them. `from` lies in a frame; `size` may be 0.
     void (*copy)(std::uint8_t* to, const std::uint8_t* from, std::size_t size, Carry& carry);
     /// Both in one pass; the bytes to copy lie within `covered`. Meanwhile it may prefetch as many bytes as are covered
-    /// from `next` on: pass the frame that follows, or this one if none does. They need not be readable.
+    /// from `next` on: pass a frame that follows, or this one if none does. They need not be readable.
     std::uint32_t (*icrc_and_copy)(Covered covered, std::uint8_t* to, const std::uint8_t* from, std::size_t size,
                                    Carry& carry, const std::uint8_t* next);
     /// Takes frames for as long as they continue their streak, and returns how many. `follow` has one streak for all,

@@ -28,6 +28,12 @@ struct Context {
         return packet.qpn() == wire::multicast_qpn || is_for_us(packet);
     }
 
+    /// Drops a frame for its headers, or its ICRC, alone. Others like it would get the same verdict and change nothing.
+    void drop_hopeless(const wire::Frame& frame, const Verdict& verdict) noexcept {
+        accounts.drop(frame, verdict);
+        hopeless = verdict;
+    }
+
     Time now{};
     const kernels::Kernel& kernel;
     Accounts accounts;
@@ -36,6 +42,7 @@ struct Context {
     transport::Replies replies;
     transport::Neighbours neighbours;
     bool takes_any_destination;
+    std::optional<Verdict> hopeless;              ///< the last such
     kernels::Fingerprint unwanted_fingerprint{};  ///< the ring of streaks that need none
 };
 

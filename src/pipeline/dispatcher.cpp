@@ -46,14 +46,14 @@ void Dispatcher::receive_unusual(const wire::Frame& frame, unsigned index, const
         return stream->receive(frame, packet, mover);  // RC owes the request a NAK
 
     if (!mover.icrc_holds(packet, !config || config->icrc != IcrcPolicy::off))
-        return context_.accounts.drop(frame, Drop::bad_icrc, config);
+        return context_.drop_hopeless(frame, {Outcome::dropped, Drop::bad_icrc, config});
     if (operation == Operation::cnp && stream && context_.is_for_us(packet))
         placement::count(stream->outlet().counters.cnp_received);
     if (operation == Operation::cnp || operation == Operation::response || packet.qpn() == wire::cm_qpn)
         return context_.accounts.control(frame, config);
     const bool for_us = context_.is_for_us_or_a_group(packet);
     const Drop reason = !for_us ? Drop::wrong_destination : stream ? Drop::wrong_opcode : Drop::unknown_qp;
-    context_.accounts.drop(frame, reason, config);
+    context_.drop_hopeless(frame, {Outcome::dropped, reason, config});
 }
 
 void Dispatcher::reject(const wire::Frame& frame, Drop reason) noexcept {
@@ -87,7 +87,7 @@ Dispatcher::Stop Dispatcher::receive_recalled(Frames burst, std::size_t index) n
             if (guesses_[index + 1]->shares_way_with(*stream)) guesses_[index + 1]->prefetch_records<W>();
         }
         const HeaderMemo* memo = stream->recall<W>(frame, bth);
-        DirectMover mover{context_.kernel, burst[index + (index + 1 < burst.size())].data};
+        DirectMover mover{context_.kernel, frame_ahead(burst, index)};
         if (!memo || !stream->try_recalled<W>(frame, *memo, mover)) return {index, true};
         if (++index == burst.size() || (interleaved && !guesses_[index]->shares_way_with(*stream))) break;
         if constexpr (interleaved) stream = guesses_[index];
@@ -140,7 +140,7 @@ std::size_t Dispatcher::follow_guesses(Frames burst, std::size_t begin) noexcept
 void Dispatcher::dispatch_directly(Frames burst, std::size_t begin) noexcept {
     const bool guessed = several_streams_ && latest_;
     if (guessed) guess_streams(burst, begin);
-    for (std::size_t i = begin; i < burst.size();) {
+    for (std::size_t i = begin, after_hopeless = begin; i < burst.size();) {
         Stop stop{i, true};
         if (latest_) {
             i += guessed ? follow_guesses(burst, i) : follow_one(*latest_, burst.subspan(i));
@@ -152,10 +152,28 @@ void Dispatcher::dispatch_directly(Frames burst, std::size_t begin) noexcept {
         }
         i = stop.index;
         if (!stop.refused) continue;
-        DirectMover mover{context_.kernel, burst[i + (i + 1 < burst.size())].data};
+        DirectMover mover{context_.kernel, frame_ahead(burst, i)};
+        context_.hopeless.reset();
         receive(burst[i], i, mover);
         ++i;
+        if (context_.hopeless && std::exchange(after_hopeless, i) + 1 == i) i += drop_flood(burst.subspan(i - 1));
     }
+}
+
+// The frames behind a hopeless one, for as long as they are like it. Returns how many.
+std::size_t Dispatcher::drop_flood(Frames frames) noexcept {
+    const Verdict verdict = *context_.hopeless;
+    wire::Packet packet;
+    if (wire::parse(frames[0], udp_port_, packet)) return 0;
+    HeaderMemo memo;
+    memo.remember(frames[0], packet);
+    std::size_t i = 1;
+    for (; i < frames.size() && memo.matches(frames[i]); ++i) {
+        const DirectMover mover{context_.kernel, frame_ahead(frames, i)};
+        if (mover.icrc_holds(memo.packet(frames[i])) == (verdict.reason == Drop::bad_icrc)) break;
+        context_.accounts.drop(frames[i], verdict);
+    }
+    return i - 1;
 }
 
 // For as long as the burst consists of long streaks, and the few packets between them. Returns where that ends.

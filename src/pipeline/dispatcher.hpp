@@ -30,6 +30,7 @@ private:
     std::size_t follow_guesses(Frames burst, std::size_t begin) noexcept;
     template <class W, bool interleaved>
     [[gnu::noinline]] Stop receive_recalled(Frames burst, std::size_t index) noexcept;
+    std::size_t drop_flood(Frames frames) noexcept;
     std::size_t share_streaks(Frames burst) noexcept;
     template <class W>
     void share_packets(Frames burst, std::size_t begin) noexcept;

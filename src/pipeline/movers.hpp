@@ -6,6 +6,12 @@
 
 namespace rocerx::pipeline {
 
+/// The frame to prefetch while the one at `index` is worked on.
+[[gnu::always_inline]] inline const std::uint8_t* frame_ahead(std::span<const wire::Frame> frames,
+                                                              std::size_t index) noexcept {
+    return frames[std::min(index + kernels::frames_ahead(frames[index].size), frames.size() - 1)].data;
+}
+
 /// Does them on the spot.
 struct DirectMover {
     const kernels::Kernel& kernel;

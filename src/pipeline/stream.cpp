@@ -51,18 +51,18 @@ std::optional<Drop> Stream::screen(const wire::Packet& packet) const noexcept {
 
 // In a flood, none but the first is copied, and those beyond the window can name no hole.
 void Stream::drop_corrupt(const wire::Frame& frame, const wire::Packet& packet) noexcept {
-    if (corrupt_in_a_row_ <= config_.reorder_window) {
-        ++corrupt_in_a_row_;
-        leave_fast_way();
-        if (!screen(packet) && !reliable_ && (!packet.op.first || !assembly_.check(packet)))
-            if_ordered([&](auto& placer) { placer.note_corrupt(packet, assembly_.claimed_address(packet)); });
-    }
+    if (corrupt_in_a_row_ > config_.reorder_window)
+        return context_.drop_hopeless(frame, {Outcome::dropped, Drop::bad_icrc, &config_});
+    ++corrupt_in_a_row_;
+    leave_fast_way();
+    if (!screen(packet) && !reliable_ && (!packet.op.first || !assembly_.check(packet)))
+        if_ordered([&](auto& placer) { placer.note_corrupt(packet, assembly_.claimed_address(packet)); });
     context_.accounts.drop(frame, Drop::bad_icrc, &config_);
 }
 
 void Stream::receive_slowly(const wire::Frame& frame, const wire::Packet& packet, bool icrc_holds) noexcept {
     if (!icrc_holds && config_.icrc == IcrcPolicy::drop) return drop_corrupt(frame, packet);
-    if (const auto screened = screen(packet)) return drop(frame, packet, *screened);
+    if (const auto screened = screen(packet)) return context_.drop_hopeless(frame, verdict_on(packet, *screened));
 
     corrupt_in_a_row_ = 0;
     leave_fast_way();
@@ -132,7 +132,7 @@ void Stream::abandon() noexcept {
     context_.accounts.drop_held(std::exchange(held_, 0), config_);
 }
 
-void Stream::drop(const wire::Frame& frame, const wire::Packet& packet, Drop reason) noexcept {
+Verdict Stream::verdict_on(const wire::Packet& packet, Drop reason) noexcept {
     Verdict verdict{Outcome::dropped, reason, &config_};
     if (reason == Drop::wrong_source || reason == Drop::wrong_vlan) verdict.expected_sender = filter_.sender();
     if (reason == Drop::duplicate || reason == Drop::late || reason == Drop::out_of_sequence) {
@@ -144,6 +144,10 @@ void Stream::drop(const wire::Frame& frame, const wire::Packet& packet, Drop rea
             verdict.expected = assembly_.next_psn().value();
         }
     }
+    return verdict;
+}
+
+void Stream::drop(const wire::Frame& frame, const wire::Packet& packet, Drop reason) noexcept {
     const auto* sequenced = std::get_if<placement::Sequenced>(&placer_);
     if (reason == Drop::duplicate && sequenced && !reliable_ && packet.op.first) {
         constexpr unsigned repeats_when_stuck = 2;
@@ -151,7 +155,9 @@ void Stream::drop(const wire::Frame& frame, const wire::Packet& packet, Drop rea
         repeats_ = std::exchange(repeated_key_, key) == key ? repeats_ + 1 : 1;
         count(outlet_.counters.stuck_sequence, repeats_ > repeats_when_stuck);
     }
-    context_.accounts.drop(frame, verdict);
+    const bool hopeless = datagram_ && reason == Drop::wrong_length && !packet.ecn_marked();
+    hopeless ? context_.drop_hopeless(frame, verdict_on(packet, reason))
+             : context_.accounts.drop(frame, verdict_on(packet, reason));
 }
 
 void Stream::send_reply() noexcept {

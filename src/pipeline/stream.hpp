@@ -245,6 +245,7 @@ private:
     std::optional<Drop> check_unreliable(const wire::Packet& packet) noexcept;
     std::optional<Drop> place(const wire::Frame& frame, const wire::Packet& packet, bool flagged) noexcept;
     void abandon() noexcept;
+    Verdict verdict_on(const wire::Packet& packet, Drop reason) noexcept;
     void drop(const wire::Frame& frame, const wire::Packet& packet, Drop reason) noexcept;
     void note(placement::Silence silence) noexcept;
     void close(CloseReason reason) noexcept;

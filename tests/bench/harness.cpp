@@ -6,6 +6,19 @@
 #include <cstring>
 
 namespace rocerx::bench {
+namespace {
+
+void touch(const std::uint8_t* line) { benchmark::DoNotOptimize(*line + 0); }
+
+void evict(const std::uint8_t* line) {
+#ifdef __x86_64__
+    __builtin_ia32_clflush(line);
+#else
+    asm volatile("dc civac, %0" : : "r"(line));
+#endif
+}
+
+}  // namespace
 
 std::vector<StreamConfig> Workload::configure() const {
     const std::uint64_t message = std::uint64_t{size} * packets_per_message;
@@ -46,12 +59,15 @@ std::span<std::byte> arena(unsigned index, std::uint64_t size) {
 
 FrameRing::FrameRing(const Workload& workload)
     : faults_{workload.faults},
+      cold_{workload.cold},
       stride_(workload.size <= 1900 ? 2368 : 4672),
       memory_((size + 1) * stride_),
       frames_(size) {
-    for (const StreamConfig& stream : workload.configure())
+    for (StreamConfig stream : workload.configure()) {
+        stream.qkey += faults_ == Faults::wrong_qkey;
         senders_.emplace_back(stream, send::TrafficOptions{.sizes = {workload.size * workload.packets_per_message},
                                                            .ipv6 = workload.ipv6});
+    }
 }
 
 std::span<const wire::Frame> FrameRing::refill() {
@@ -65,8 +81,12 @@ std::span<const wire::Frame> FrameRing::refill() {
     std::uint8_t* out = memory_.data() + 256 - reinterpret_cast<std::uintptr_t>(memory_.data()) % 64;
     for (std::size_t i = 0; i < size; ++i, out += stride_) {
         frames_[i] = {out, senders_[order[i] % senders_.size()].build(out, order[i] / senders_.size())};
-        if (faults_ == Faults::flood) out[frames_[i].size - 1] ^= 1;
+        if (faults_ == Faults::bad_icrc) out[frames_[i].size - 1] ^= 1;
     }
+    // Some frames take longer to build than others, and must not be the colder for that.
+    for (const wire::Frame& frame : frames_)
+        for (std::size_t at = 0; at < frame.size + 63; at += 64)
+            cold_ ? evict(frame.data + at) : touch(frame.data + at);
     return frames_;
 }
 
@@ -97,7 +117,10 @@ void Contender::recycle() {
 
 bool Contender::received_all() const {
     const Ledger ledger = pipeline_->ledger();
-    return ledger.frames > 0 && (faults_ == Faults::flood ? ledger[Drop::bad_icrc] : ledger.accepted) == ledger.frames;
+    const std::uint64_t as_expected = faults_ == Faults::bad_icrc     ? ledger[Drop::bad_icrc]
+                                      : faults_ == Faults::wrong_qkey ? ledger[Drop::wrong_qkey]
+                                                                      : ledger.accepted;
+    return ledger.frames > 0 && as_expected == ledger.frames;
 }
 
 placement::BufferState* Contender::Queue::acquire() noexcept {

@@ -15,7 +15,7 @@ namespace rocerx::bench {
 
 inline constexpr std::uint64_t total_bytes = 2 * 304128 * 920;
 
-enum class Faults { none, loss, reordering, flood };
+enum class Faults { none, loss, reordering, bad_icrc, wrong_qkey };
 
 struct Workload {
     std::uint32_t size = 920;  ///< payload bytes in a packet
@@ -28,6 +28,7 @@ struct Workload {
     std::uint64_t buffer_bytes = 0;  ///< 0: a sixteenth of the stream's share of total_bytes
     Faults faults = Faults::none;
     std::string kernel;
+    bool cold = false;  ///< frames are in no cache, as where a NIC writes to memory
 
     std::vector<StreamConfig> configure() const;
 };
@@ -53,6 +54,7 @@ public:
 
 private:
     Faults faults_;
+    bool cold_;
     std::vector<send::Traffic> senders_;
     std::size_t stride_;
     std::vector<std::uint8_t> memory_;

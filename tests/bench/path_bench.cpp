@@ -23,7 +23,7 @@ double take_turn(FrameRing& ring, Contender& contender) {
 }
 
 void against_baselines(benchmark::State& state, const Workload& workload) {
-    FrameRing ring{workload}, plain_ring{{.size = workload.size}};
+    FrameRing ring{workload}, plain_ring{{.size = workload.size, .cold = workload.cold}};
     Contender contender{workload, 0};
     Baselines baselines{arena(1, total_bytes), workload.size};
     Turns turns;
@@ -92,6 +92,7 @@ void add_variants(std::uint32_t size) {
         {"packed", {.layout = Layout::packed}},
         {"ipv6", {.ipv6 = true}},
         {"vlan", {.vlan = true}},
+        {"4_streams", {.streams = 4}},
         {"64_streams", {.streams = 64}},
         {"1024_streams", {.streams = 1024}},
         {"buffers_of_1_message", {.buffer_bytes = 1}},
@@ -99,7 +100,8 @@ void add_variants(std::uint32_t size) {
         {"buffers_of_1_GB", {.buffer_bytes = 1 << 30}},
         {"loss", {.faults = Faults::loss}},
         {"reordering", {.faults = Faults::reordering}},
-        {"bad_icrc_flood", {.faults = Faults::flood}},
+        {"bad_icrc_flood", {.faults = Faults::bad_icrc}},
+        {"wrong_qkey_flood", {.faults = Faults::wrong_qkey}},
     };
     for (auto [name, workload] : variants) {
         workload.size = size;
@@ -112,6 +114,8 @@ void add_variants(std::uint32_t size) {
         add("ud", against_baselines, {.size = size});
     for (const kernels::Kernel* kernel : kernels::available())
         add("kernel_" + std::string{kernel->name}, against_baselines, {.kernel = std::string{kernel->name}});
+    for (const std::uint32_t size : {256, 920, 4096})
+        add("cold_frames", against_baselines, {.size = size, .cold = true});
     add_transports();
     for (const std::uint32_t size : {200, 920, 4096}) add_variants(size);
     return true;
