@@ -179,7 +179,7 @@ private:
     void add_lane(Run& run, std::size_t index, const Bindings& bindings) const {
         const LanePlan& lane = plan_.lanes[index];
         Station& station = run.stations[lane.port];
-        pipeline::Crew* crew = lane.helpers.empty() ? nullptr : &run.crews.emplace_back();
+        pipeline::Crew* crew = lane.helpers.empty() ? nullptr : &run.crews.emplace_back(lane.helpers.size());
 
         pipeline::Setup setup{.port = plan_.ports[lane.port].config, .kernel = &kernel_};
         for (const auto stream : lane.streams) {

@@ -10,7 +10,7 @@ namespace rocerx::dpdk {
 /// mlx5's vector path works in steps of 64, and returns nothing for a request below 4.
 inline constexpr unsigned burst_size = 64;
 /// Lcores that share a burst meet at its end, so theirs is longer.
-inline constexpr unsigned crew_burst_size = 256;
+inline constexpr unsigned crew_burst_size = 512;
 inline constexpr unsigned tx_descriptors = 1024;
 inline constexpr unsigned pool_cache_size = 512;
 /// What an Ethernet frame adds to its MTU: the header, two tags and the FCS.

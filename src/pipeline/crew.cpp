@@ -1,5 +1,6 @@
 #include "pipeline/crew.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace rocerx::pipeline {
@@ -15,6 +16,10 @@ void skip(kernels::Streak& streak, std::span<const wire::Frame> frames) noexcept
     std::memcpy(streak.line, frames.back().data + shape.payload + shape.payload_size - held, sizeof streak.line);
 }
 
+void prefetch(const void* begin, std::size_t size) noexcept {
+    for (std::size_t at = 0; at < size; at += 64) __builtin_prefetch(static_cast<const char*>(begin) + at);
+}
+
 }  // namespace
 
 void Crew::begin(const kernels::Kernel& kernel) noexcept {
@@ -28,94 +33,105 @@ void Crew::end() noexcept {
     while (added_ % run_length) add({});
 }
 
-void Crew::await_next_run() noexcept {
+void Crew::await_next_share() noexcept {
     const std::size_t run = known_done_ / run_length;
     while (results_[run].done.load(std::memory_order_acquire) != first_run_ + run + 1)
-        if (!take_run(false)) kernels::relax();
-    known_done_ += run_length;
+        if (!take_share(false)) kernels::relax();
+    prefetch(&icrcs_[known_done_], (results_[run].end - known_done_) * sizeof icrcs_[0]);
+    known_done_ = results_[run].end;
 }
 
-bool Crew::take_run(bool fenced) noexcept {
+// Each share costs a few cache misses and a fence, so they are long at first; the short last ones even out the ends.
+bool Crew::take_share(bool fenced) noexcept {
     std::uint64_t run = claimed_.load(std::memory_order_relaxed);
-    if (run >= offered_.load(std::memory_order_acquire)) return false;
-    if (!claimed_.compare_exchange_strong(run, run + 1, std::memory_order_relaxed)) return true;
-    const std::size_t index = run - first_run_;
-    frames_.empty() ? do_jobs(index) : follow_run(index);
+    const std::uint64_t offered = offered_.load(std::memory_order_acquire);
+    if (run >= offered) return false;
+    const std::uint64_t runs = std::max<std::uint64_t>((offered - run) / size_, 1);
+    if (!claimed_.compare_exchange_strong(run, run + runs, std::memory_order_relaxed)) return true;
+
+    Result& result = results_[run - first_run_];
+    const std::size_t begin = (run - first_run_) * run_length, end = begin + runs * run_length;
+    frames_.empty() ? do_jobs(begin, end) : follow_share(begin, std::min(end, frames_.size()), result);
+    result.end = end;
     if (fenced) kernels::fence();
-    results_[index].done.store(run + 1, std::memory_order_release);
+    result.done.store(run + 1, std::memory_order_release);
     return true;
 }
 
-void Crew::do_jobs(std::size_t run) noexcept {
+// Frames and jobs are in another lcore's cache. Results wait here, since a store that misses holds up the rest.
+void Crew::do_jobs(std::size_t begin, std::size_t end) noexcept {
     const kernels::Kernel& kernel = *kernel_;
-    const Job* const jobs = &jobs_[run * run_length];
-    // These lines are in the other lcore's cache. Results wait here, since a store that misses holds up the rest.
     constexpr std::size_t ahead = 4;
-    for (std::size_t i = 0; i < run_length; ++i)
-        for (std::size_t at = 0; at < (i < ahead ? jobs[i].covered.size : 1); at += 64)
-            __builtin_prefetch(jobs[i].covered.ip + at);
-    std::array<std::uint32_t, run_length> icrcs{};
+    prefetch(&jobs_[begin], (end - begin) * sizeof(Job));
+    for (std::size_t i = begin; i < begin + ahead; ++i) prefetch(jobs_[i].covered.ip, jobs_[i].covered.size);
+    std::array<std::uint32_t, max_burst> icrcs;
     kernels::Carry carry;
-    for (std::size_t i = 0; i < run_length; ++i) {
-        const Job& job = jobs[i];
-        if (!job.covered.ip) continue;
-        const std::uint8_t* next =
-            i + ahead < run_length && jobs[i + ahead].covered.ip ? jobs[i + ahead].covered.ip : job.covered.ip;
-        icrcs[i] = job.to ? kernel.icrc_and_copy(job.covered, job.to, job.from, job.size, carry, next)
-                          : kernel.icrc(job.covered);
+    for (std::size_t i = begin; i < end; ++i) {
+        const Job& job = jobs_[i];
+        const std::uint8_t* later = jobs_[std::min(i + ahead, end - 1)].covered.ip;
+        icrcs[i] = !job.covered.ip ? 0
+                   : job.to        ? kernel.icrc_and_copy(job.covered, job.to, job.from, job.size, carry,
+                                                   later ? later : job.covered.ip)
+                                   : kernel.icrc(job.covered);
     }
     kernels::flush(carry);
-    results_[run].icrcs = icrcs;
+    std::copy(icrcs.begin() + begin, icrcs.begin() + end, icrcs_.begin() + begin);
 }
 
-// A run that is not the streak's after all has written only to places that are still empty.
-void Crew::follow_run(std::size_t run) noexcept {
-    const std::size_t first = run * run_length;
-    const auto frames = frames_.subspan(first, std::min(run_length, frames_.size() - first));
-    Results& results = results_[run];
-    if (first > 0 && frames_[first - 1].size != streak_->part->pattern->frame_size) {
-        results.taken = results.psn_words = 0;
-        return;
-    }
+// A share that is not the streak's after all has written only to places that are still empty.
+void Crew::follow_share(std::size_t begin, std::size_t end, Result& result) noexcept {
+    const auto frames = frames_.subspan(begin, end - begin);
+    prefetch(frames.data(), frames.size_bytes());
+    for (const wire::Frame& frame : frames.first(std::min(frames.size(), kernels::frames_ahead(frames[0].size))))
+        prefetch(frame.data, frame.size);
 
-    std::array<kernels::Fingerprint, run_length> ring;
+    std::array<kernels::Fingerprint, max_burst> ring;
     kernels::Streak own = *streak_, *const streak = &own;
     kernels::Part part = *own.part;
     part.ring = ring.data();
-    part.ring_mask = run_length - 1;
-    own.part = part.next = &part;
-    if (first > 0) skip(own, frames_.first(first));
+    part.ring_mask = max_burst - 1;
     part.bias = -own.psn;
-    results.taken = kernel_->follow(&streak, frames.data(), frames.size(), {});
-    results.psn_words = own.psn_words;
-    for (std::size_t i = 0; i < results.taken; ++i) results.icrcs[i] = ring[i].icrc;
+    own.part = &part;
+    const bool may_continue = begin == 0 || frames_[begin - 1].size == part.pattern->frame_size;
+    if (begin > 0 && may_continue) skip(own, frames_.first(begin));
+    const std::size_t taken_end =
+        begin + (may_continue ? kernel_->follow(&streak, frames.data(), frames.size(), {}) : 0);
+    for (std::size_t i = begin; i < taken_end; ++i) icrcs_[i] = ring[i].icrc;
+    result.taken_end = taken_end;
+    result.psn_words = own.psn_words;
+}
+
+// Gives the streak the records of the shares up to the first that broke off. Returns how many frames those took.
+std::size_t Crew::gather(kernels::Streak& streak) const noexcept {
+    std::size_t taken = 0;
+    for (bool unbroken = true; unbroken && taken < frames_.size();) {
+        const Result& result = results_[taken / run_length];
+        streak.psn_words |= result.psn_words;
+        taken = result.taken_end;
+        unbroken = taken == result.end;
+    }
+    const kernels::Part part = *streak.part;
+    const std::uint32_t first = streak.psn + part.bias;
+    for (std::uint32_t i = taken - std::min<std::size_t>(taken, part.ring_mask + 1); i < taken; ++i)
+        part.ring[(first + i) & part.ring_mask] = {first + i, icrcs_[i]};
+    return taken;
 }
 
 std::size_t Crew::follow(const kernels::Kernel& kernel, kernels::Streak& streak, std::span<const wire::Frame> frames,
                          Time now) noexcept {
     // The packet with which a part ends is left to the kernel, which then turns to the next.
     const std::size_t room = streak.turn - streak.psn, shared = std::min(frames.size(), room ? room - 1 : 0);
-    const kernels::Part& part = *streak.part;
-    if (shared < worth_sharing || part.shape.payload_size < sizeof streak.line) return 0;
-    frames = frames.first(shared);
+    if (shared < worth_sharing || streak.part->shape.payload_size < sizeof streak.line) return 0;
 
     kernels::fence();  // what this thread has streamed to an empty place must not land on a helper's copy
     begin(kernel);
     streak_ = &streak;
-    frames_ = frames;
-    added_ = frames.size();
-    const std::size_t runs = (frames.size() + run_length - 1) / run_length;
-    offered_.store(first_run_ + runs, std::memory_order_release);
+    frames_ = frames.first(shared);
+    added_ = shared;
+    offer();
     await_all();
 
-    std::size_t taken = 0;
-    for (std::size_t run = 0; run < runs && taken == run * run_length; ++run) {
-        streak.psn_words |= results_[run].psn_words;
-        for (const std::size_t end = taken + results_[run].taken; taken < end; ++taken) {
-            const std::uint32_t number = streak.psn + taken + part.bias;
-            part.ring[number & part.ring_mask] = {number, icrc(taken)};
-        }
-    }
+    const std::size_t taken = gather(streak);
     if (taken == 0) return 0;
     skip(streak, frames.first(taken));
     streak.frame_time = frames[taken - 1].time;

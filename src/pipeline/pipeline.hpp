@@ -8,7 +8,7 @@
 
 namespace rocerx::pipeline {
 
-inline constexpr std::size_t max_burst = 256;
+inline constexpr std::size_t max_burst = 512;
 
 enum class Request : std::uint8_t {
     flush = 1,   ///< deliver the open buffers

@@ -43,7 +43,7 @@ struct Cycle {
 };
 
 /// The most fragments whose places are forecast before the first of them is committed.
-inline constexpr std::size_t max_forecasts = 256;
+inline constexpr std::size_t max_forecasts = 512;
 
 /// Whether a message's first packet can be taken at its word.
 enum class Suspicion : std::uint8_t {

@@ -60,32 +60,34 @@ double share_one_stream(SecondCore& second, pipeline::Crew& crew, FrameRing& rin
 }
 
 void two_cores(benchmark::State& state) {
-    const Workload workload{.size = std::uint32_t(state.range(0))};
+    const Workload workload{.size = std::uint32_t(state.range(0)), .cold = state.range(1) != 0};
     Side a{workload, 0}, b{workload, 1};
-    pipeline::Crew crew;
+    pipeline::Crew crew{1};
     FrameRing shared_ring{workload};
     Contender shared{workload, 4, &crew};
     SecondCore second;
+    const auto side_by_side = [&](FrameRing Side::*ring, auto receive) {
+        return usual_time([&] {
+            second.together([&] { a.prepare(a.*ring); }, [&] { b.prepare(b.*ring); });
+            return seconds_for([&] { second.together([&] { receive(a); }, [&] { receive(b); }); }) / 2;
+        });
+    };
     Turns turns;
     for ([[maybe_unused]] auto iteration : state) {
-        a.prepare(a.ring);
-        turns.add("one", seconds_for([&] { a.contender.receive(a.frames); }));
-        second.together([&] { a.prepare(a.ring); }, [&] { b.prepare(b.ring); });
-        turns.add("two_streams", seconds_for([&] {
-                                     second.together([&] { a.contender.receive(a.frames); },
-                                                     [&] { b.contender.receive(b.frames); });
-                                 }) / 2);
-        second.together([&] { a.prepare(a.baseline_ring); }, [&] { b.prepare(b.baseline_ring); });
-        turns.add("ceiling", seconds_for([&] {
-                                 second.together([&] { a.baselines.ceiling(a.frames); },
-                                                 [&] { b.baselines.ceiling(b.frames); });
-                             }) / 2);
-        const double seconds = share_one_stream(second, crew, shared_ring, shared);
+        turns.add("one", usual_time([&] {
+                      a.prepare(a.ring);
+                      return seconds_for([&] { a.contender.receive(a.frames); });
+                  }));
+        turns.add("two_streams", side_by_side(&Side::ring, [](Side& side) { side.contender.receive(side.frames); }));
+        turns.add("ceiling",
+                  side_by_side(&Side::baseline_ring, [](Side& side) { side.baselines.ceiling(side.frames); }));
+        const double seconds = usual_time([&] { return share_one_stream(second, crew, shared_ring, shared); });
         turns.add("one_stream", seconds);
         state.SetIterationTime(seconds);
     }
     if (!a.contender.received_all() || !b.contender.received_all() || !shared.received_all())
         return state.SkipWithError("frames were dropped");
+    state.counters["ceiling_Mpps"] = turns.mpps("ceiling");
     for (const std::string name : {"one_stream", "two_streams"}) {
         state.counters[name + "_Mpps"] = turns.mpps(name);
         state.counters[name + "_vs_one"] = turns.ratio(name, "one");
@@ -93,7 +95,12 @@ void two_cores(benchmark::State& state) {
     }
 }
 
-BENCHMARK(two_cores)->Arg(920)->Arg(4096)->UseManualTime()->Iterations(300)->Unit(benchmark::kMicrosecond);
+BENCHMARK(two_cores)
+    ->ArgsProduct({{920, 4096}, {0, 1}})
+    ->ArgNames({"", "cold"})
+    ->UseManualTime()
+    ->Iterations(15)
+    ->Unit(benchmark::kMicrosecond);
 
 }  // namespace
 }  // namespace rocerx::bench

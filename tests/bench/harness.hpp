@@ -106,4 +106,12 @@ private:
 
 double quantile(std::vector<double> values, double fraction);
 
+/// The median of what `time_a_ring` returns, over enough rings that what the last receiver left in the cache is gone.
+template <class TimeARing>
+double usual_time(TimeARing time_a_ring) {
+    std::vector<double> seconds(24);
+    for (double& each : seconds) each = time_a_ring();
+    return quantile(seconds, 0.5);
+}
+
 }  // namespace rocerx::bench

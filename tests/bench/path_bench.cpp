@@ -7,12 +7,9 @@
 namespace rocerx::bench {
 namespace {
 
-/// The usual time for a ring of frames, over enough rings that what the last receiver left in the cache is gone.
 template <class Receive>
 double time_rings(FrameRing& ring, Receive receive) {
-    std::vector<double> seconds(24);
-    for (double& each : seconds) each = receive(ring.refill());
-    return quantile(seconds, 0.5);
+    return usual_time([&] { return receive(ring.refill()); });
 }
 
 double take_turn(FrameRing& ring, Contender& contender) {

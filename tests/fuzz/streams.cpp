@@ -1,5 +1,5 @@
 // Any sequence of packets with valid ICRCs, silences and requests, against any kind of stream. The rig checks the
-// guard bytes, the delivered buffers and the ledger; a twin with a crew must end up with the same.
+// guard bytes, the delivered buffers and the ledger; a twin with streaks or a crew must end up with the same.
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <algorithm>
@@ -72,7 +72,7 @@ void make_traffic(FuzzedDataProvider& input, Source& source, Frames& flight) {
     if (action == 0) {
         const std::size_t size =
             source.config.message_size ? source.config.message_size : input.PickValueInArray({0, 5, 256, 600});
-        for (int left = input.ConsumeIntegralInRange(1, 16); left > 0; --left)
+        for (int left = input.ConsumeIntegralInRange(1, 32); left > 0; --left)
             for (Bytes& frame : source.message(input.remaining_bytes() % 200, size)) flight.push_back(std::move(frame));
     }
     if (action == 1) mislead(input, source);
@@ -121,16 +121,17 @@ bool shows_stale_bytes(const Delivered& buffer) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     FuzzedDataProvider input{data, std::min<std::size_t>(size, 300)};
     const StreamConfig config = choose_stream(input);
-    Rig alone{config, {.copy_with_kernel = input.ConsumeBool()}}, crewed{config, {}, 0};
+    // Only copies by the kernel open streaks, and with a crew all copies are.
+    Rig alone{config}, twin{config, {.copy_with_kernel = true}, input.ConsumeBool() ? std::optional{0U} : std::nullopt};
     Source source{config};
     while (input.remaining_bytes()) {
         Frames flight;
         for (int steps = input.ConsumeIntegralInRange(1, 12); steps > 0; --steps) make_traffic(input, source, flight);
         const int action = input.ConsumeIntegralInRange(0, 12);
-        for (Rig* rig : {&alone, &crewed}) rig->feed(flight, 64), intervene(*rig, action);
+        for (Rig* rig : {&alone, &twin}) rig->feed(flight, 64), intervene(*rig, action);
     }
-    for (Rig* rig : {&alone, &crewed}) check_recovery(*rig), rig->finish();
-    require(alone.buffers == crewed.buffers && alone.ledger() == crewed.ledger());
+    for (Rig* rig : {&alone, &twin}) check_recovery(*rig), rig->finish();
+    require(alone.agrees_with(twin));
     require(std::ranges::none_of(alone.buffers, shows_stale_bytes));
     return 0;
 }

@@ -88,5 +88,29 @@ TEST(Checks, MarksAreAnsweredAtMostOncePerIntervalAndCnpsAreCounted) {
     EXPECT_EQ(rig.replies[0][bth], wire::cnp_opcode);
 }
 
+TEST(Checks, AFloodIsJudgedAsItsFramesWouldBeOneByOne) {
+    const StreamConfig config = slots(1000);
+    Source good{config}, wrong_qkey{config}, unknown_qp{config}, wrong_length{config};
+    ++wrong_qkey.headers.qkey;
+    ++unknown_qp.headers.qpn;
+    ++wrong_length.config.message_size;
+    Frames frames;
+    for (Source* source : {&good, &wrong_qkey, &unknown_qp, &wrong_length, &good}) {
+        std::size_t count = 0;
+        for (Bytes& frame : source->messages(0, 200))
+            frames.push_back(count++ >= 50 && count <= 150 ? corrupted(frame) : frame);
+    }
+    Rig in_bursts{config}, one_by_one{config};
+    in_bursts.feed(frames, 256);
+    one_by_one.feed(frames, 1);
+    in_bursts.finish();
+    one_by_one.finish();
+    EXPECT_TRUE(in_bursts.ledger() == one_by_one.ledger());
+    EXPECT_EQ(in_bursts.ledger()[Drop::bad_icrc], 500U);
+    for (const Drop reason : {Drop::wrong_qkey, Drop::unknown_qp, Drop::wrong_length})
+        EXPECT_EQ(in_bursts.ledger()[reason], 100U);
+    EXPECT_EQ(in_bursts.ledger().accepted, 200U);
+}
+
 }  // namespace
 }  // namespace rocerx::test

@@ -8,7 +8,7 @@ namespace rocerx::test {
 
 Scenario::Scenario(std::uint64_t seed, Kind kind, Transport transport) : random{seed} {
     const bool one_packet = transport == Transport::uc && kind == Kind::immediate;
-    message_size = one_packet ? pick({9, 248}) : pick({8, 61, 256, 257, 700});
+    message_size = one_packet ? pick({9, 248}) : pick({8, 61, 256, 257, 700, 1900});
     const std::int64_t packets = transport == Transport::ud ? 1 : (message_size + 8 + 255) / 256;
     restarts = transport != Transport::rc && chance(30);
     pauses = chance(30);

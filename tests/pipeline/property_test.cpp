@@ -102,8 +102,23 @@ TEST_P(Unreliable, ACrewGivesTheSameBytesHolesAndLedger) {
         Rig alone{scenario.config}, helped{scenario.config, {}, 2};
         scenario.play(alone);
         twin.play(helped);
-        RC_ASSERT(helped.buffers == alone.buffers);
-        RC_ASSERT(helped.ledger() == alone.ledger());
+        RC_ASSERT(helped.agrees_with(alone));
+    });
+}
+
+// Beside another stream, a datagram's streak is written down only when something else happens.
+TEST_P(Unreliable, StreaksGiveTheSameBytesHolesAndLedger) {
+    for_any_scenario(GetParam(), [](Scenario& scenario) {
+        Scenario twin = scenario;
+        StreamConfig idle = slots(1);
+        ++idle.qpn;
+        Rig neighbour{idle};
+        pipeline::Setup setup{.copy_with_kernel = true};
+        if (scenario.acquisitions % 2) setup.streams = {neighbour.binding()};
+        Rig one_by_one{scenario.config}, in_streaks{scenario.config, setup};
+        scenario.play(one_by_one);
+        twin.play(in_streaks);
+        RC_ASSERT(in_streaks.agrees_with(one_by_one));
     });
 }
 

@@ -129,8 +129,20 @@ Ids Delivered::ids() const {
 }
 
 bool Delivered::operator==(const Delivered& other) const {
-    return bytes == other.bytes && missing == other.missing && info.sequence == other.info.sequence &&
-           info.aligned == other.info.aligned && info.closed == other.info.closed;
+    const auto facts = [](const BufferInfo& of) {
+        return std::tie(of.sequence, of.aligned, of.closed, of.first_time, of.last_time, of.first_psn, of.address,
+                        of.messages, of.unplaced_loss);
+    };
+    const auto entry = [](const Message& of) { return std::tie(of.offset, of.length, of.immediate, of.sender); };
+    return bytes == other.bytes && missing == other.missing && facts(info) == facts(other.info) &&
+           std::ranges::equal(messages, other.messages, {}, entry, entry);
+}
+
+bool Rig::agrees_with(const Rig& other) const {
+    const StreamCounters ours = counters(), theirs = other.counters();
+    return buffers == other.buffers && replies == other.replies && ledger() == other.ledger() &&
+           std::ranges::all_of(stream_counter_info,
+                               [&](const auto& each) { return ours.*each.member == theirs.*each.member; });
 }
 
 Rig::Rig(StreamConfig stream, pipeline::Setup setup, std::optional<unsigned> helpers)
@@ -139,8 +151,8 @@ Rig::Rig(StreamConfig stream, pipeline::Setup setup, std::optional<unsigned> hel
         auto& memory = memory_.emplace_back(config.buffer_bytes() + 2 * guard, stale);
         free_.push_back(&states_.emplace_back(config, std::span{memory}.subspan(guard, config.buffer_bytes())));
     }
-    if (helpers) crew_ = std::make_unique<pipeline::Crew>();
-    setup.streams = {{&config, this, crew_.get()}};
+    if (helpers) crew_ = std::make_unique<pipeline::Crew>(*helpers);
+    setup.streams.insert(setup.streams.begin(), {&config, this, crew_.get()});
     pipeline_ = std::make_unique<pipeline::Pipeline>(std::move(setup));
     for (unsigned i = 0; i < helpers.value_or(0); ++i)
         helpers_.emplace_back([this](const std::stop_token& stop) {

@@ -64,7 +64,7 @@ struct Answer {
 
 class Rig : placement::BufferQueue {
 public:
-    /// With `helpers`, a crew of that many threads shares the ICRC and the copy.
+    /// With `helpers`, a crew of that many threads shares the ICRC and the copy. The streams of `setup` are served too.
     explicit Rig(StreamConfig stream, pipeline::Setup setup = {}, std::optional<unsigned> helpers = {});
     ~Rig() override;
 
@@ -76,6 +76,11 @@ public:
     void finish();
     /// The consumer keeps what it gets, until told otherwise.
     void hold(bool holding);
+
+    /// For another rig to serve this one's stream, and deliver to it.
+    pipeline::StreamBinding binding() { return {&config, this}; }
+    /// Whether the two have delivered, counted and replied the same.
+    bool agrees_with(const Rig& other) const;
 
     Ledger ledger() const { return pipeline_->ledger(); }
     StreamCounters counters() const { return pipeline_->counters(0); }
