@@ -6,7 +6,6 @@ namespace {
 /// A jumbo frame. A longer one is no RoCE, and is cut.
 constexpr std::size_t bounce_size = 9728;
 constexpr std::size_t scratch_stride = kernels::slack + bounce_size;
-constexpr std::uint64_t borrowed = RTE_MBUF_F_INDIRECT | RTE_MBUF_F_EXTERNAL;
 /// A NIC clock that follows PTP runs 37 s ahead of UTC; one that counts ticks from power-on is decades off.
 constexpr Time clock_tolerance = std::chrono::minutes{1};
 

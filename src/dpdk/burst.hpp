@@ -29,13 +29,17 @@ public:
     std::span<const wire::Frame> view(unsigned count, Time now) noexcept {
         sanitizer::taken({mbufs_.data(), count});
         count_ = count;
-        rte_mempool* const pool = plain_pool_ = mbufs_[0]->pool;
-        const std::uint64_t special = special_flags_, first = number_;
+        const rte_mbuf& model = *mbufs_[0];
+        rte_mempool* const pool = plain_pool_ = model.pool;
+        // Most mbufs are like the first, so the tests are made of that one.
+        const bool usual = !(model.ol_flags & borrowed) && is_plain(model, pool) && has_slack(model);
+        const std::uint32_t room = usual ? model.buf_len - model.data_off - kernels::slack + 1 : 0;
+        const std::uint64_t special = special_flags_, first = number_, state = state_of(model);
         for (unsigned i = 0; i < count; ++i) {
             const rte_mbuf& mbuf = *mbufs_[i];
-            frames_[i] = {
-                .data = rte_pktmbuf_mtod(&mbuf, const std::uint8_t*), .size = mbuf.data_len, .number = first + i};
-            if (mbuf.ol_flags & special || !is_plain(mbuf, pool) || !has_slack(mbuf)) [[unlikely]]
+            const std::uint32_t size = mbuf.data_len;
+            frames_[i] = {.data = rte_pktmbuf_mtod(&mbuf, const std::uint8_t*), .size = size, .number = first + i};
+            if (mbuf.ol_flags & special || state_of(mbuf) != state || mbuf.pool != pool || size >= room) [[unlikely]]
                 view_special(i, now);
         }
         number_ = first + count;
@@ -66,6 +70,14 @@ public:
     bool saw_foreign_time() const noexcept { return foreign_time_.load(std::memory_order_relaxed); }
 
 private:
+    static constexpr std::uint64_t borrowed = RTE_MBUF_F_INDIRECT | RTE_MBUF_F_EXTERNAL;
+
+    /// The data offset, the reference count, the number of segments and the port, which drivers set with one store.
+    static std::uint64_t state_of(const rte_mbuf& mbuf) noexcept {
+        static_assert(offsetof(rte_mbuf, port) == offsetof(rte_mbuf, data_off) + 6);
+        return wire::load_le<std::uint64_t>(reinterpret_cast<const std::uint8_t*>(&mbuf) +
+                                            offsetof(rte_mbuf, data_off));
+    }
     /// Fit to go back to `pool` as it is, given that it is neither indirect nor external.
     static bool is_plain(const rte_mbuf& mbuf, const rte_mempool* pool) noexcept {
         return mbuf.pool == pool && mbuf.nb_segs == 1 && rte_mbuf_refcnt_read(&mbuf) == 1;

@@ -186,7 +186,7 @@ PortPlan plan_port(const PortConfig& config, const Device& device, std::uint32_t
     size_frames(plan, mtu);
 
     // mlx5 would round up unasked, and then find the pool too small.
-    const unsigned wanted = std::bit_ceil(std::max({config.rx_descriptors, device.min_descriptors, burst_size}));
+    const unsigned wanted = std::bit_ceil(std::max({config.rx_descriptors, device.min_descriptors, vector_step}));
     plan.config.rx_descriptors = std::min(wanted, std::bit_floor(device.max_descriptors));
     if (plan.config.rx_descriptors < config.rx_descriptors)
         plan.warnings.push_back(fmt::format("the device allows only {} rx_descriptors", plan.config.rx_descriptors));

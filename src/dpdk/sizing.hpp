@@ -8,7 +8,7 @@
 namespace rocerx::dpdk {
 
 /// mlx5's vector path works in steps of 64, and returns nothing for a request below 4.
-inline constexpr unsigned burst_size = 64;
+inline constexpr unsigned vector_step = 64, burst_size = 2 * vector_step;
 /// Lcores that share a burst meet at its end, so theirs is longer.
 inline constexpr unsigned crew_burst_size = 512;
 inline constexpr unsigned tx_descriptors = 1024;

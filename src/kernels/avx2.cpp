@@ -21,6 +21,6 @@ struct Avx2 {
 
 }  // namespace
 
-constinit const Kernel avx2 = Following<Avx2>::kernel("avx2");
+constinit const Kernel avx2 = Follower<Avx2>::kernel("avx2");
 
 }  // namespace rocerx::kernels

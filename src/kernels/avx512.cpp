@@ -10,7 +10,10 @@ struct Avx512 {
     static Vector load(const Vector* from) { return _mm512_loadu_si512(from); }
     static void stream(Vector* to, Vector bytes) { _mm512_stream_si512(to, bytes); }
 
-    static bool is_zero(Vector bytes) { return _mm512_test_epi64_mask(bytes, bytes) == 0; }
+    static bool is_zero(Vector bytes) {
+        const __mmask16 set = _mm512_test_epi32_mask(bytes, bytes);
+        return _mm512_kortestz(set, set);
+    }
 
     static void copy_part(std::uint8_t* to, const std::uint8_t* from, std::size_t begin, std::size_t end) {
         _mm512_mask_storeu_epi8(to, _bzhi_u64(~0ULL << begin, end), _mm512_loadu_si512(from));
@@ -32,6 +35,6 @@ struct Avx512 {
 
 }  // namespace
 
-constinit const Kernel avx512 = Following<Avx512>::kernel("avx512");
+constinit const Kernel avx512 = Follower<Avx512>::kernel("avx512");
 
 }  // namespace rocerx::kernels

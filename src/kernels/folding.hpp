@@ -9,9 +9,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/kernel.hpp"
 #include "kernels/line.hpp"
 #include "kernels/multipliers.hpp"
+#include "kernels/streak.hpp"
 #include "kernels/variants.hpp"
 
 namespace rocerx::kernels {
@@ -35,61 +35,57 @@ consteval FirstLine first_line_of(bool ipv6) {
 
 constexpr FirstLine first_lines[] = {first_line_of(false), first_line_of(true)};
 
-/// The ICRC of packets of one size. Each line is multiplied straight to the place of the last one, so no product waits
-/// for another.
+/// The ICRC. Each line is multiplied straight to the place of the last one, so no product waits for another.
 template <typename Isa>
 class Checksum {
 public:
-    /// Loads are faster if they straddle no cache lines, so they begin a little before an `ip` at `ip_offset` in its
-    /// line. IPv6's variant fields would then not all be in the first load.
-    [[gnu::always_inline]] Checksum(std::size_t covered_size, bool ipv6, std::size_t ip_offset)
-        : lead_{ipv6 ? 0 : ip_offset & FirstLine::longest_lead},
-          last_{(lead_ + covered_size - 1) & ~(line_size - 1)},
-          advance_{&multipliers.advance[last_ / line_size]},
-          keep_{Bytes::load(first_lines[ipv6].keep + FirstLine::longest_lead - lead_)},
-          flip_{Bytes::load(first_lines[ipv6].flip + FirstLine::longest_lead - lead_)},
-          covered_part_{Bytes::first_bytes(lead_ + covered_size - last_)},
-          finish_{Bytes::load(multipliers.finish[lead_ + covered_size - last_ - 1])} {}
-    [[gnu::always_inline]] explicit Checksum(Covered covered)
-        : Checksum{covered.size, covered.ipv6, Bytes::offset_of(covered.ip)} {}
+    /// For `size` bytes, `ip` bytes behind the start of a cache line. Loads are faster if they straddle no cache lines,
+    /// so they begin a little earlier, unless the variant fields would then not all be in the first.
+    [[gnu::always_inline]] static Cut cut(std::size_t ip, std::size_t size, bool ipv6) {
+        const std::size_t lead = ipv6 ? 0 : ip & FirstLine::longest_lead;
+        const std::size_t last = (lead + size - 1) & ~(line_size - 1), last_size = lead + size - last;
+        return {ip - lead,
+                last,
+                first_lines[ipv6].keep + FirstLine::longest_lead - lead,
+                Bytes::mask_of_first(last_size),
+                multipliers.advance[last / line_size],
+                multipliers.finish[last_size - 1]};
+    }
 
-    /// The offset of the last line, which may be partial.
-    [[gnu::always_inline]] std::size_t last() const { return last_; }
-
-    /// With the offset of each line between the first and the last, calls `early` below `until` and else `late`.
-    template <typename Early, typename Late>
-    [[gnu::always_inline]] std::uint32_t of(const std::uint8_t* ip, std::size_t until, Early early, Late late) const {
-        const std::uint8_t* const lines = ip - lead_;
-        Bytes sum = (Bytes::load(lines) & keep_) ^ flip_;
-        if (last_ == 0) [[unlikely]]
-            return reduce(sum & covered_part_);
-        const auto* advance = advance_;
-        sum = sum * Bytes::repeat(advance);
+    /// With other work along the way: `early` and `late` get the offset of each line
+    /// before the last that is below `until`, or not, and `between` comes between them.
+    template <typename Early, typename Between, typename Late>
+    [[gnu::always_inline]] static std::uint32_t of(const std::uint8_t* origin, const Cut& cut, std::size_t until,
+                                                   Early early, Between between, Late late) {
+        const std::uint8_t* const lines = origin + cut.begin;
+        const Bytes first = (Bytes::load(lines) & Bytes::load(cut.first_masks)) ^
+                            Bytes::load(cut.first_masks + offsetof(FirstLine, flip));
+        if (cut.last == 0) [[unlikely]]
+            return between(), reduce(first & Bytes::load(cut.last_mask), cut);
+        const std::uint64_t* advance = cut.advance;
+        Bytes sum = first * Bytes::repeat(advance);
         std::size_t at = line_size;
         const auto fold = [&](std::size_t end, auto alongside) {
             for (; at < end; at += line_size) {
                 alongside(at);
-                sum = sum ^ (Bytes::repeat(--advance) * Bytes::load(lines + at));
+                sum = sum ^ (Bytes::repeat(advance -= 2) * Bytes::load(lines + at));
             }
         };
         fold(until, early);
-        fold(last_, late);
-        return reduce(sum ^ (Bytes::load(lines + last_) & covered_part_));
+        between();
+        fold(cut.last, late);
+        return reduce(sum ^ (Bytes::load(lines + at) & Bytes::load(cut.last_mask)), cut);
     }
 
 private:
     using Bytes = Line<Isa>;
 
-    [[gnu::always_inline]] std::uint32_t reduce(const Bytes& last_line) const {
-        const __m128i wide = (last_line * finish_).sum_of_lanes();
+    [[gnu::always_inline]] static std::uint32_t reduce(const Bytes& last_line, const Cut& cut) {
+        const __m128i wide = (last_line * Bytes::load(cut.finish)).sum_of_lanes();
         const __m128i barrett = _mm_load_si128(reinterpret_cast<const __m128i*>(multipliers.barrett));
         const __m128i quotient = _mm_clmulepi64_si128(wide, barrett, 0x00);
         return ~_mm_extract_epi32(wide ^ _mm_clmulepi64_si128(quotient, barrett, 0x10), 2);
     }
-
-    std::size_t lead_, last_;
-    const std::uint64_t (*advance_)[2];
-    Bytes keep_, flip_, covered_part_, finish_;
 };
 
 /// A copy that continues from a Carry, under way. Offsets count from the start of the destination's first line.
@@ -104,8 +100,8 @@ public:
         tail_ = (held + size) & ~(line_size - 1);
 
         const Bytes fresh = Bytes::load(from_);
-        const Bytes first = fresh ^ ((fresh ^ Bytes::load(carry.line)) & Bytes::first_bytes(held));
-        if (tail_ == 0) {
+        const Bytes first = fresh ^ ((fresh ^ Bytes::load(carry.line)) & Bytes::load(Bytes::mask_of_first(held)));
+        if (tail_ == 0) [[unlikely]] {
             first.store(carry.line);
         } else {
             first.stream(to_);
@@ -130,32 +126,35 @@ private:
     std::size_t tail_;
 };
 
-/// The ICRC and a copy that continues from `carry`, while as many bytes are prefetched from `later` on. Multiplies,
-/// stores and prefetches each wait for a different part of the CPU, so they overlap best line by line.
-template <typename Isa>
-[[gnu::always_inline]] inline std::uint32_t one_pass(const Checksum<Isa>& checksum, const std::uint8_t* ip,
-                                                     std::uint8_t* to, const std::uint8_t* from, std::size_t size,
-                                                     Carry& carry, const std::uint8_t* later) {
-    const auto prefetch = [&](std::size_t at) { __builtin_prefetch(later + at); };
-    prefetch(0);
-    const Copy<Isa> copy{to, from, size, carry};
-    // So many lines are whole, wherever the copy begins.
-    const std::size_t whole = size & ~(line_size - 1), shared = whole < checksum.last() ? whole : checksum.last();
-    const std::uint32_t icrc = checksum.of(
-        ip, shared, [&](std::size_t at) { copy.stream(at), prefetch(at); }, prefetch);
-    copy.finish(shared > line_size ? shared : line_size);
-    prefetch(checksum.last());
-    prefetch(checksum.last() + 32);
-    return icrc;
-}
-
 /// The functions of a Kernel that take one packet.
 template <typename Isa>
 class Folding {
 public:
+    /// Up to where the lines of such a copy are whole, wherever it begins, and there are lines to fold too.
+    [[gnu::always_inline]] static std::size_t shared(const Cut& cut, std::size_t size) {
+        const std::size_t whole = size & ~(line_size - 1), both = whole < cut.last ? whole : cut.last;
+        return both > line_size ? both : line_size;
+    }
+
+    /// The ICRC and a copy that continues from `carry`, while as many bytes are prefetched from `later` on. Multiplies,
+    /// stores and prefetches each wait for a different part of the CPU, so they overlap best line by line.
+    [[gnu::always_inline]] static std::uint32_t one_pass(const std::uint8_t* origin, const Cut& cut, std::size_t shared,
+                                                         std::uint8_t* to, const std::uint8_t* from, std::size_t size,
+                                                         Carry& carry, const std::uint8_t* later) {
+        const auto prefetch = [&](std::size_t at) { __builtin_prefetch(later + at); };
+        prefetch(0);
+        const Copy<Isa> copy{to, from, size, carry};
+        const std::uint32_t icrc = Checksum<Isa>::of(
+            origin, cut, shared, [&](std::size_t at) { copy.stream(at), prefetch(at); }, [&] { copy.finish(shared); },
+            prefetch);
+        prefetch(cut.last);
+        prefetch(cut.last + line_size / 2);
+        return icrc;
+    }
+
     [[gnu::flatten]] static std::uint32_t icrc(Covered covered) {
-        const auto nothing = [](std::size_t) {};
-        return Checksum<Isa>{covered}.of(covered.ip, 0, nothing, nothing);
+        const auto nothing = [](auto...) {};
+        return Checksum<Isa>::of(origin_of(covered), cut_of(covered), 0, nothing, nothing, nothing);
     }
 
     [[gnu::flatten]] static void copy(std::uint8_t* to, const std::uint8_t* from, std::size_t size, Carry& carry) {
@@ -166,16 +165,29 @@ public:
                                                         std::size_t size, Carry& carry, const std::uint8_t* next) {
         if (carry.end != to) [[unlikely]]
             return after_jump(covered, to, from, size, carry, next);
-        return one_pass(Checksum<Isa>{covered}, covered.ip, to, from, size, carry, next);
+        return contiguous(covered, to, from, size, carry, next);
     }
 
 private:
+    [[gnu::always_inline]] static const std::uint8_t* origin_of(Covered covered) {
+        return covered.ip - Line<Isa>::offset_of(covered.ip);
+    }
+    [[gnu::always_inline]] static Cut cut_of(Covered covered) {
+        return Checksum<Isa>::cut(Line<Isa>::offset_of(covered.ip), covered.size, covered.ipv6);
+    }
+
+    [[gnu::always_inline]] static std::uint32_t contiguous(Covered covered, std::uint8_t* to, const std::uint8_t* from,
+                                                           std::size_t size, Carry& carry, const std::uint8_t* next) {
+        const Cut cut = cut_of(covered);
+        return one_pass(origin_of(covered), cut, shared(cut, size), to, from, size, carry, next);
+    }
+
     // Out of line, so that a contiguous copy does not save and restore the registers that restart() needs.
     [[gnu::noinline, gnu::flatten]] static std::uint32_t after_jump(Covered covered, std::uint8_t* to,
                                                                     const std::uint8_t* from, std::size_t size,
                                                                     Carry& carry, const std::uint8_t* next) {
         if (!restart(to, from, size, carry)) return icrc(covered);
-        return one_pass(Checksum<Isa>{covered}, covered.ip, to, from, size, carry, next);
+        return contiguous(covered, to, from, size, carry, next);
     }
 
     /// Makes a copy continue from `carry`: writes out what that holds, and takes the copy's bytes up to its first

@@ -8,48 +8,72 @@
 
 namespace rocerx::kernels {
 
-/// For the packets of one shape, with what follows from that in registers.
 template <typename Isa>
 class Follower {
 public:
-    [[gnu::always_inline]] explicit Follower(const Shape& shape)
-        : checksum_{shape.covered_size, shape.bth - shape.ip != ipv4_and_udp, shape.ip},
-          shape_{load<std::uint64_t>(&shape)},
-          ip_{shape.ip},
-          psn_{shape.bth + 8U},
-          payload_{shape.payload},
-          size_{shape.payload_size},
-          icrc_{ip_ + shape.covered_size} {}
-
-    [[gnu::always_inline]] bool serves(const Streak& streak) const {
-        return load<std::uint64_t>(&streak.part->shape) == shape_;
+    static consteval Kernel kernel(std::string_view name) {
+        return {
+            name,   Folding<Isa>::icrc, Folding<Isa>::copy, Folding<Isa>::icrc_and_copy, follow<false>, follow<true>,
+            prepare};
     }
 
-    /// For a streak that has room. False if the frame is not its next. `later` is a frame to prefetch meanwhile.
-    [[gnu::always_inline]] bool take(Streak& streak, const Frame& frame, const std::uint8_t* later) const {
-        const std::uint8_t* const data = frame.data;
+private:
+    using Bytes = Line<Isa>;
+
+    // Frames are taken to begin a cache line, as an mbuf's do. Others are only slower.
+    static void prepare(Shape& shape, const Offsets& offsets) {
+        constexpr std::size_t ipv4_and_udp = 28, psn_in_bth = 8;
+        shape.cut = Checksum<Isa>::cut(offsets.ip, offsets.icrc - offsets.ip, offsets.bth - offsets.ip != ipv4_and_udp);
+        shape.payload = offsets.payload;
+        shape.payload_size = offsets.payload_size;
+        shape.shared = Folding<Isa>::shared(shape.cut, offsets.payload_size);
+        shape.psn = offsets.bth + psn_in_bth;
+        shape.icrc = offsets.icrc;
+        shape.ahead = frames_ahead(offsets.icrc);
+    }
+
+    template <bool many>
+    [[gnu::flatten]] static std::size_t follow(Streak* const* streaks, const Frame* frames, std::size_t count,
+                                               std::chrono::nanoseconds now) {
+        const Frame *frame = frames, *const end = frames + count;
+        Streak* streak = *streaks;
+        for (; frame != end; ++frame) {
+            if constexpr (many) streak = *streaks++, prefetch(*streaks[streaks_ahead - 1], *streaks[0]);
+            if (streak->psn == streak->turn || !take(*streak, frame, end - 1)) [[unlikely]]
+                break;
+            if (streak->psn == streak->turn) [[unlikely]]
+                turn(*streak);
+            if constexpr (many) note_time(*streak, *frame, now);
+        }
+        if (!many && frame != frames) note_time(*streak, frame[-1], now);
+        return frame - frames;
+    }
+
+    /// False if the frame is not the streak's next.
+    [[gnu::always_inline]] static bool take(Streak& streak, const Frame* frame, const Frame* last) {
         const Part& part = *streak.part;
-        if (!looks_like(*part.pattern, frame)) [[unlikely]]
+        const Shape& shape = part.shape;
+        const std::uint8_t* const data = frame->data;
+        if (!looks_like(*part.pattern, *frame)) [[unlikely]]
             return false;
-        const std::uint32_t psn_word = __builtin_bswap32(load<std::uint32_t>(data + psn_));
-        if ((psn_word ^ streak.psn) & streak.psn_mask || (part.counted && !counts_on(streak.count, data))) [[unlikely]]
+        const auto psn_word = [&] { return load<std::uint32_t>(data + shape.psn); };
+        if ((__builtin_bswap32(psn_word()) ^ streak.psn) & streak.psn_mask ||
+            (part.counted && !counts_on(streak.count, data))) [[unlikely]]
             return false;
 
-        const std::uint32_t icrc = one_pass(checksum_, data + ip_, streak.end, data + payload_, size_, streak, later);
-        const auto sent = load<std::uint32_t>(data + icrc_);
+        const Frame* const later = last - frame > shape.ahead ? frame + shape.ahead : last;
+        const std::uint32_t icrc = Folding<Isa>::one_pass(
+            data, shape.cut, shape.shared, streak.end, data + shape.payload, shape.payload_size, streak, later->data);
+        const auto sent = load<std::uint32_t>(data + shape.icrc);
         if (icrc != sent && streak.checks_icrc) [[unlikely]] {
             streak.turn = streak.limit = streak.psn;  // the Carry has moved on
             return false;
         }
         const std::uint32_t number = streak.psn++ + part.bias;
-        streak.psn_words |= psn_word;
+        streak.psn_words |= psn_word();
         part.ring[number & part.ring_mask] = {number, sent};
         return true;
     }
-
-private:
-    using Bytes = Line<Isa>;
-    static constexpr int ipv4_and_udp = 28;
 
     template <typename Word>
     [[gnu::always_inline]] static Word load(const void* at) {
@@ -74,44 +98,6 @@ private:
         return true;
     }
 
-    const Checksum<Isa> checksum_;
-    const std::uint64_t shape_;
-    const std::size_t ip_, psn_, payload_, size_, icrc_;
-};
-
-/// The functions of a Kernel.
-template <typename Isa>
-class Following {
-public:
-    static consteval Kernel kernel(std::string_view name) {
-        return {name, Folding<Isa>::icrc, Folding<Isa>::copy, Folding<Isa>::icrc_and_copy, follow<false>, follow<true>};
-    }
-
-private:
-    template <bool many>
-    [[gnu::flatten]] static std::size_t follow(Streak* const* streaks, const Frame* frames, std::size_t count,
-                                               std::chrono::nanoseconds now) {
-        const Frame *frame = frames, *const end = frames + count;
-        Streak* streak = *streaks;
-        for (bool going = true; going && frame != end && streak->psn != streak->turn;) {
-            const Follower<Isa> follower{streak->part->shape};
-            const std::ptrdiff_t ahead = frames_ahead(streak->part->shape.covered_size);
-            while ((going = follower.take(*streak, *frame, (end - frame > ahead ? frame + ahead : end - 1)->data))) {
-                Streak& taker = *streak;
-                if constexpr (many) note_time(taker, *frame, now), streak = *++streaks;
-                if constexpr (many) prefetch(*streaks[streaks_ahead - 1], *streaks[1]);
-                ++frame;
-                if (taker.psn == taker.turn) {
-                    turn(taker);
-                    break;
-                }
-                if (frame == end || (many && (streak->psn == streak->turn || !follower.serves(*streak)))) break;
-            }
-        }
-        if (!many && frame != frames) note_time(*streak, frame[-1], now);
-        return frame - frames;
-    }
-
     [[gnu::always_inline]] static void note_time(Streak& streak, const Frame& frame, std::chrono::nanoseconds now) {
         streak.frame_time = frame.time;
         streak.burst_time = now;
@@ -134,7 +120,7 @@ private:
                 __builtin_prefetch(reinterpret_cast<const void*>(address + at));  // NOLINT(performance-no-int-to-ptr)
         };
         const auto address = [](const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
-        fetch(address(&far), 3 * line_size);
+        fetch(address(&far), 4 * line_size);
         const Part& part = near.parts[0];
         fetch(address(part.pattern), sizeof(Pattern));
         fetch(address(part.ring) + ((near.psn + part.bias) & part.ring_mask) * sizeof(Fingerprint), 1);

@@ -16,7 +16,7 @@ inline constexpr std::size_t slack = 64;
 struct Frame {
     const std::uint8_t* data = nullptr;  ///< with `slack` readable bytes on either side
     std::uint32_t size = 0;
-    std::uint16_t stripped_tag = 0;   ///< the TCI that the NIC took out of the frame, or 0
+    std::uint32_t stripped_tag = 0;   ///< the TCI that the NIC took out of the frame, or 0
     std::uint64_t number = 0;         ///< the source's own label, handed back with the verdict
     std::chrono::nanoseconds time{};  ///< when it arrived; 0: at the time of its burst
 };
@@ -39,12 +39,14 @@ struct Carry {
     std::uint8_t* end = nullptr;          ///< where the last copy ended; null: nothing is held
 };
 
-/// How many frames of a size to prefetch ahead: about 6 kB, which hides the wait where a NIC writes to memory rather
+/// How many frames of a size to prefetch ahead: about 4 kB, which hides the wait where a NIC writes to memory rather
 /// than to the cache.
 [[gnu::always_inline]] constexpr std::size_t frames_ahead(std::uint32_t size) noexcept {
-    return size < 512 ? 16 : size < 1024 ? 8 : size < 2048 ? 4 : 2;
+    return size < 512 ? 8 : size < 1536 ? 4 : 2;
 }
 
+struct Offsets;
+struct Shape;
 struct Streak;
 
 /// How far beyond its last frame Kernel::follow_many looks into its list of streaks.
@@ -61,10 +63,11 @@ struct Kernel {
     std::uint32_t (*icrc_and_copy)(Covered covered, std::uint8_t* to, const std::uint8_t* from, std::size_t size,
                                    Carry& carry, const std::uint8_t* next);
     /// Takes frames for as long as they continue their streak, and returns how many. `follow` has one streak for all,
-    /// and `follow_many` one for each. A kernel whose copies leave nothing in a Carry has neither.
+    /// and `follow_many` one for each. A kernel whose copies leave nothing in a Carry has none of these three.
     using Follow = std::size_t (*)(Streak* const* streaks, const Frame* frames, std::size_t count,
                                    std::chrono::nanoseconds now);
     Follow follow, follow_many;
+    void (*prepare)(Shape& shape, const Offsets& offsets);
 };
 
 /// Writes out what `carry` holds.

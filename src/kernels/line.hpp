@@ -35,8 +35,8 @@ public:
     }
 
     /// Ones in the first `count` bytes, 0 to 64.
-    [[gnu::always_inline]] static Line first_bytes(std::size_t count) {
-        return load(reinterpret_cast<const std::uint8_t*>(mask_window) + line_size - count);
+    [[gnu::always_inline]] static const std::uint8_t* mask_of_first(std::size_t count) {
+        return reinterpret_cast<const std::uint8_t*>(mask_window) + line_size - count;
     }
 
     /// Copies bytes `begin` to `end` of a line with ordinary stores, and leaves its others alone.
@@ -71,7 +71,11 @@ public:
 
     /// In each 16-byte lane, the sum of the carry-less products of its two words with the other line's.
     [[gnu::always_inline]] Line operator*(const Line& other) const {
-        return make([&](std::size_t i) { return Isa::multiply(parts_[i], other.parts_[i]); });
+        return make([&](std::size_t i) {
+            Vector loaded = other.parts_[i];
+            asm("" : "+v"(loaded));  // g++ would load it once for each product
+            return Isa::multiply(parts_[i], loaded);
+        });
     }
 
     [[gnu::always_inline]] bool is_zero() const {

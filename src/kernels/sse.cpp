@@ -21,6 +21,6 @@ struct Sse {
 
 }  // namespace
 
-constinit const Kernel sse = Following<Sse>::kernel("sse");
+constinit const Kernel sse = Follower<Sse>::kernel("sse");
 
 }  // namespace rocerx::kernels

@@ -16,14 +16,29 @@ struct Pattern {
     alignas(64) std::uint8_t headers[size]{};  ///< from the frame's first byte
     const std::uint8_t* mask = nullptr;        ///< `size` bytes, with ones where a frame must equal `headers`
     std::uint32_t frame_size = 0;
-    std::uint16_t stripped_tag = 0;
+    std::uint32_t stripped_tag = 0;
 };
 
 /// Where a packet's parts lie in its frame.
-struct alignas(8) Shape {
-    std::uint8_t ip = 0, bth = 0;
-    std::uint16_t covered_size = 0;
-    std::uint16_t payload = 0, payload_size = 0;  ///< the bytes to copy
+struct Offsets {
+    std::size_t ip, bth, icrc;
+    std::size_t payload, payload_size;  ///< the bytes to copy
+};
+
+/// How a kernel cuts the bytes that an ICRC covers into lines, and the constants that it needs for those.
+struct Cut {
+    std::size_t begin;  ///< of the first line, a little before the IP header
+    std::size_t last;   ///< the offset from there of the last line, which may be partial
+    const std::uint8_t *first_masks, *last_mask;
+    const std::uint64_t *advance, *finish;
+};
+
+/// All that follows from Offsets. A kernel reads it for each frame, which costs less than to keep it in registers.
+struct Shape {
+    Cut cut;
+    std::size_t payload, payload_size;
+    std::size_t shared;  ///< up to this offset, there is both a line to fold and a line to stream
+    std::uint16_t psn, icrc, ahead;
 };
 
 /// A packet's ICRC, under a number that says whose it is.
@@ -60,7 +75,7 @@ struct Streak : Carry {
 
     // What the stream needs to know of the packets taken.
     std::chrono::nanoseconds frame_time{}, burst_time{};  ///< of the last
-    std::uint32_t psn_words = 0;   ///< ORed together, for the sake of the AckReq bit beside the PSN
+    std::uint32_t psn_words = 0;   ///< as they lie in memory, ORed, for the sake of the AckReq bit beside the PSN
     std::uint32_t first_icrc = 0;  ///< of the last message of several packets
 
     Part parts[3];

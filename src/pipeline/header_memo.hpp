@@ -35,8 +35,8 @@ public:
     wire::Packet model() const noexcept { return packet({headers}); }
 
     /// For a streak that leaves out the first `strip` bytes of each payload.
-    kernels::Shape shape(std::uint32_t strip) const noexcept {
-        return {ip_, bth_, covered_size_, std::uint16_t(payload_ + strip), std::uint16_t(payload_size_ - strip)};
+    kernels::Offsets offsets(std::size_t strip) const noexcept {
+        return {ip_, bth_, std::size_t{ip_} + covered_size_, payload_ + strip, payload_size_ - strip};
     }
 
 private:

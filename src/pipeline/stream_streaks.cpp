@@ -21,7 +21,7 @@ bool suits_a_streak(const HeaderMemo& memo) {
 void Stream::lay_out(unsigned index, const HeaderMemo& memo, std::uint32_t packets, unsigned next) noexcept {
     kernels::Part& part = streak().parts[index];
     part.pattern = &memo;
-    part.shape = memo.shape(index == first_part ? assembly_.strip() : 0);
+    context_.kernel.prepare(part.shape, memo.offsets(index == first_part ? assembly_.strip() : 0));
     part.ring = &context_.unwanted_fingerprint;
     part.ring_mask = part.bias_step = 0;
     part.packets = packets;
@@ -86,7 +86,7 @@ void Stream::commit_streak() noexcept {
         context_.accounts.accept_held(std::exchange(held_, stretch.open_packets));
         context_.accounts.hold_accepted(held_);
     }
-    const bool ack_requested = std::exchange(taken.psn_words, 0) >> 31;
+    const bool ack_requested = std::exchange(taken.psn_words, 0) & 0x80;
     if (reliable_ && responder_.executed(stretch.packets, stretch.ended, ack_requested)) queue_reply();
 }
 

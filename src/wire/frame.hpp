@@ -31,7 +31,7 @@ struct Link {
 /// Empty if the frame ends within its link header.
 inline std::optional<Link> parse_link(const Frame& frame) noexcept {
     if (frame.size < ethernet_size) return std::nullopt;
-    Link link{load16(frame.data + 12), frame.stripped_tag, ethernet_size};
+    Link link{load16(frame.data + 12), std::uint16_t(frame.stripped_tag), ethernet_size};
     for (int tags = 0; tags < 2 && (link.type == ether_type::vlan || link.type == ether_type::outer_vlan); ++tags) {
         if (frame.size < link.offset + vlan_tag_size) return std::nullopt;
         if (!link.tag) link.tag = load16(frame.data + link.offset);

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "dpdk/sizing.hpp"
+
 namespace rocerx::bench {
 namespace {
 
@@ -91,7 +93,9 @@ std::span<const wire::Frame> FrameRing::refill() {
 }
 
 Contender::Contender(const Workload& workload, unsigned arena_index, pipeline::Crew* crew)
-    : faults_{workload.faults}, burst_{crew ? pipeline::max_burst : 64}, streams_{workload.configure()} {
+    : faults_{workload.faults},
+      burst_{crew ? dpdk::crew_burst_size : dpdk::burst_size},
+      streams_{workload.configure()} {
     const std::uint64_t bytes = streams_[0].buffer_bytes(), stride = bytes + -bytes % 64;
     std::byte* memory = arena(arena_index, stride * streams_[0].buffers * streams_.size()).data();
     pipeline::Setup setup{.kernel = &kernels::choose(workload.kernel)};

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "dpdk/device.hpp"
+#include "dpdk/sizing.hpp"
 #include "rig.hpp"
 
 namespace rocerx::dpdk::test {
@@ -209,7 +210,7 @@ TEST(Lanes, TakeNoBacklogForSilence) {
     Rig rig{config, {.host_polls = true}};
     nic.arrive(frame_of(config.streams[0], 0));
     rig.engine.poll();
-    for (int i = 0; i < 2 * 64; ++i) nic.arrive(frame_of(config.streams[1], 0));
+    for (unsigned i = 0; i < 2 * burst_size; ++i) nic.arrive(frame_of(config.streams[1], 0));
     for (std::uint32_t psn = 1; psn < 16; ++psn) nic.arrive(frame_of(config.streams[0], psn));
     std::this_thread::sleep_for(std::chrono::milliseconds{20});
     rig.finish();
