@@ -234,6 +234,8 @@ Crew::Job Dispatcher::parse_and_forecast(const wire::Frame& frame, std::uint8_t*
 }
 
 void Dispatcher::dispatch(Frames burst) noexcept {
+    // A capture of all frames keeps their order.
+    if (latest_ && !context_.accounts.shows_accepted()) burst = sorter_.sort(burst, *latest_);
     const std::size_t begin = crew_ ? share_streaks(burst) : 0;
     if (!crew_ || burst.size() - begin < Crew::worth_sharing) return dispatch_directly(burst, begin);
     crewed_->with_way([&]<class W>(W) { share_packets<W>(burst, begin); });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/directory.hpp"
+#include "pipeline/sorter.hpp"
 #include "pipeline/stream.hpp"
 
 namespace rocerx::pipeline {
@@ -55,6 +56,7 @@ private:
     std::size_t bth_offset_ = 0;
     std::array<Stream*, max_burst + lookahead> guesses_{};  ///< for each frame, where there are several streams
     std::array<kernels::Streak*, max_burst + kernels::streaks_ahead> streaks_{};  ///< theirs
+    Sorter sorter_;
     Crew* crew_ = nullptr;
     Stream* crewed_ = nullptr;
     std::array<const HeaderMemo*, max_burst> recalled_{};

@@ -1,2 +1,2 @@
 sources += files('crew.cpp', 'dispatcher.cpp', 'header_memo.cpp', 'pipeline.cpp',
-                 'stream.cpp', 'stream_streaks.cpp', 'stream_suspects.cpp', 'suspects.cpp')
+                 'sorter.cpp', 'stream.cpp', 'stream_streaks.cpp', 'stream_suspects.cpp', 'suspects.cpp')

@@ -133,6 +133,15 @@ public:
         streak().turn = streak().limit = recorded_;
     }
 
+    /// How many packets went the fast way out of order since the last call.
+    std::uint32_t take_disorder() noexcept { return std::exchange(disorder_, 0); }
+    /// The memo of the stream's messages, and their placer if each is one packet that may come in any order, and would
+    /// gain by coming in a streak.
+    std::pair<const HeaderMemo&, const placement::Sequenced*> order_of_messages() const noexcept {
+        const bool sortable = !reliable_ && !memos_[0].empty() && memos_[0].model().op.last && outlet_.streams();
+        return {memos_[0], sortable ? std::get_if<placement::Sequenced>(&placer_) : nullptr};
+    }
+
     /// The packet's work for a crew, with the place where its payload will probably go. `next` is where the last such
     /// place in the burst ends. `recalled` packets have passed the checks that a memo stands for.
     template <class W>
@@ -176,6 +185,7 @@ private:
             return false;
         }
         last_heard_ = context_.now;
+        disorder_ += !target.in_order;
         placer.commit(fragment, target);
         W::datagram ? context_.accounts.accept(frame, config_) : note_placed(frame, fragment);
         // The Carry has to hold the end of this payload, as it does wherever copies stream.
@@ -283,7 +293,8 @@ private:
     const StreamConfig& config_;
     bool datagram_, reliable_, checks_icrc_, replying_ = false;
     std::uint8_t way_;
-    std::uint32_t held_ = 0;      ///< packets of the open SEND
+    std::uint32_t held_ = 0;  ///< packets of the open SEND
+    std::uint32_t disorder_ = 0;
     std::uint32_t recorded_ = 0;  ///< the PSN of the streak's first packet that is not written down
     placement::Cycle cycle_{};    ///< of the streak
     transport::Assembly assembly_;

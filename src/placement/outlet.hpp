@@ -22,6 +22,8 @@ public:
     Outlet(BufferQueue& queue, const kernels::Kernel& kernel, bool streaming) noexcept
         : kernel_{kernel}, streaming_{streaming}, queue_{queue} {}
 
+    bool streams() const noexcept { return streaming_; }
+
     void copy(std::uint8_t* to, const std::uint8_t* from, std::size_t size) noexcept {
         if (streaming_) return kernel_.copy(to, from, size, streak);
         std::memcpy(to, from, size);

@@ -14,9 +14,7 @@ public:
     [[gnu::always_inline]] Target locate(const Fragment& fragment) const noexcept {
         if (!fragment.first) return {staging_.empty() || !fragment.last ? message_.to + fragment.offset : nullptr};
         const Position position = timeline_.position_or_nowhere(keys().of(fragment.packet));
-        if (position < fast_.begin || position >= fast_.end) [[unlikely]]
-            return {};
-        if (newest_.buffer->slots.contains(position - newest_.start)) [[unlikely]]
+        if (!is_free_for_fast_way(position)) [[unlikely]]
             return {};
         // Out of order, the cache lines that slots share take ordinary stores, which must not wait for memory.
         constexpr Position fetch_distance = 64;
@@ -34,6 +32,16 @@ public:
             follow(fragment, target.position);
             complete(fragment, *newest_.buffer, target.position - newest_.start);
         }
+    }
+
+    /// How far beyond the head a message of one packet belongs, if it would only fill a free slot there, once the head
+    /// has moved on by `moved`.
+    [[gnu::always_inline]] std::optional<std::int64_t> free_slot_ahead(const wire::Packet& packet,
+                                                                       std::int64_t moved) const noexcept {
+        const std::int64_t ahead = keys().distance(timeline_.run().key, keys().of(packet));
+        if (!timeline_.is_near(std::uint64_t(ahead) - moved) || open_.size() != 1) return std::nullopt;
+        const Position position = timeline_.run().head + ahead;
+        return is_free_for_fast_way(position) && position + 1 < fast_.end ? std::optional{ahead} : std::nullopt;
     }
 
     /// How many bytes a streak may add behind `fragment`, which was just committed, with nothing to do but count them.
@@ -98,6 +106,11 @@ private:
 
     std::uint8_t* address(const Open& open, Position position) const noexcept {
         return open.data + (position - open.start) * message_size_;
+    }
+
+    [[gnu::always_inline]] bool is_free_for_fast_way(Position position) const noexcept {
+        return position >= fast_.begin && position < fast_.end &&
+               !newest_.buffer->slots.contains(position - newest_.start);
     }
 
     [[gnu::always_inline]] void follow(const Fragment& fragment, Position position) noexcept {

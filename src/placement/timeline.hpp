@@ -34,6 +34,10 @@ public:
     /// False while packets of the previous run may still come.
     bool settled() const noexcept { return grace_ == 0; }
 
+    /// Whether a message so far beyond the head is within the window.
+    bool is_near(std::int64_t ahead) const noexcept {
+        return std::uint64_t(ahead) + window_ + 1 <= std::uint64_t(2 * window_ + 1);
+    }
     /// The key's position, if that is within the window.
     std::optional<Position> position(Key key) const noexcept { return position_in(run_, key); }
     /// The same for the fast way; negative if there is none.
@@ -75,9 +79,6 @@ public:
     Position next_boundary(Position position) const noexcept { return buffer_start(position + per_buffer_ - 1); }
 
 private:
-    bool is_near(std::int64_t ahead) const noexcept {
-        return std::uint64_t(ahead) + window_ + 1 <= std::uint64_t(2 * window_ + 1);
-    }
     std::optional<Position> position_in(const Run& run, Key key) const noexcept {
         const auto ahead = keys_.messages(keys_.distance(run.key, key));
         if (!ahead || !is_near(*ahead)) return std::nullopt;

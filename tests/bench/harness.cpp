@@ -78,8 +78,11 @@ std::span<const wire::Frame> FrameRing::refill() {
         next_ += faults_ == Faults::loss && random_() % 100 == 0;
         number = next_++;
     }
-    for (std::size_t i = 0; faults_ == Faults::reordering && i < size; i += 32)
-        std::shuffle(&order[i], &order[i] + 32, random_);
+    // Groups of up to 32, which do not end where bursts do.
+    for (std::size_t begin = 0, end = 0; faults_ == Faults::reordering && end < size; begin = end) {
+        end = std::min(begin + 1 + random_() % 32, size);
+        std::shuffle(order.begin() + begin, order.begin() + end, random_);
+    }
     std::uint8_t* out = memory_.data() + 256 - reinterpret_cast<std::uintptr_t>(memory_.data()) % 64;
     for (std::size_t i = 0; i < size; ++i, out += stride_) {
         frames_[i] = {out, senders_[order[i] % senders_.size()].build(out, order[i] / senders_.size())};

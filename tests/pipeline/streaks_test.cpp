@@ -1,6 +1,8 @@
 // A kernel that follows a streak must take most packets, and decide each as the stream itself would have.
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "pipeline/rig.hpp"
 
 namespace rocerx::test {
@@ -130,6 +132,24 @@ TEST_P(Streaks, OverlookNoChangeToAHeader) {
                 }
             }
         }
+    }
+}
+
+TEST_P(Streaks, TakeMostOfAShuffledBurstAndGiveTheSame) {
+    std::minstd_rand random{5};
+    for (const Kind& kind : kinds()) {
+        const bool by_sequence = kind.config.layout() == Layout::slots && kind.config.placement != Placement::arrival;
+        if (kind.config.transport != Transport::ud || !by_sequence) continue;
+        Frames frames = traffic(Source{kind.config}, kind, 3000);
+        for (std::size_t at = 0; at < frames.size(); at += 15) std::shuffle(&frames[at], &frames[at] + 15, random);
+        frames[700] = corrupted(frames[700]);
+        frames[1000] = frames[990];
+        std::swap(frames[1400], frames[1500]);
+        Rig one_by_one{kind.config}, in_streaks{kind.config, with_streaks()};
+        play(one_by_one, frames, 100);
+        play(in_streaks, frames, 100);
+        EXPECT_TRUE(in_streaks.agrees_with(one_by_one)) << kind.name;
+        EXPECT_GT(followed, frames.size() / 2) << kind.name;
     }
 }
 
