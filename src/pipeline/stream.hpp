@@ -268,6 +268,8 @@ private:
 
     // In stream_suspects.cpp.
     bool set_aside(const wire::Frame& frame, const wire::Packet& packet, bool flagged) noexcept;
+    bool set_aside_first(const wire::Frame& frame, const wire::Packet& packet, bool flagged) noexcept;
+    placement::Suspicion suspicion_of(const wire::Packet& packet, placement::Key key) noexcept;
     void add_suspect(const Suspect& suspect) noexcept;
     void confirm(placement::Key key, Sender sender) noexcept;
     void age_suspects(const wire::Packet& ordinary) noexcept;

@@ -18,38 +18,45 @@ void Stream::release(Choose chosen) noexcept {
 }
 
 bool Stream::set_aside(const wire::Frame& frame, const wire::Packet& packet, bool flagged) noexcept {
-    if (!packet.op.first) {
-        const Suspect* before = suspects_.find_before(packet);
-        if (before) add_suspect({frame, packet, before->key, before->suspicion, flagged});
-        return before;
-    }
-    if (assembly_.check(packet) || assembly_.repeats(packet)) return false;
-    Suspect suspect{frame, packet, 0, Suspicion::none, flagged};
-    if_ordered([&](auto& placer) { suspect.key = placer.keys().of(packet); });
-    if (const Suspect* twin = suspects_.find(suspect.key, packet.sender())) {
+    if (packet.op.first)
+        return !assembly_.check(packet) && !assembly_.repeats(packet) && set_aside_first(frame, packet, flagged);
+    const Suspect* before = suspects_.find_before(packet);
+    if (before) add_suspect({frame, packet, before->key, before->suspicion, flagged});
+    return before;
+}
+
+bool Stream::set_aside_first(const wire::Frame& frame, const wire::Packet& packet, bool flagged) noexcept {
+    Key key = 0;
+    if_ordered([&](auto& placer) { key = placer.keys().of(packet); });
+    if (const Suspect* twin = suspects_.find(key, packet.sender())) {
         if (twin->packet.icrc() == packet.icrc()) return drop(frame, packet, Drop::duplicate), true;
         settle_suspects(true);  // the sender has come round again, so they are all there is of their acquisition
     }
-    if_ordered([&](auto& placer) {
-        const bool near_others = !suspects_.empty() && suspects_.around(suspect.key, packet.sender()).size > 0;
-        suspect.suspicion = placer.suspect(assembly_.fragment(packet, {}), near_others);
-        if (suspect.suspicion != Suspicion::none || !near_others) return;
-        // A sender that began again within the window soon catches up with where it had been.
-        const std::size_t enough = placer.accepts_lone(suspects_.all().back().key) ? 1 : 2;
-        if (suspects_.conflicts_leading_to(suspect.key, packet.sender()) >= enough)
-            suspect.suspicion = Suspicion::doubtful;
-    });
-    if (suspect.suspicion == Suspicion::none) {
+    const Suspicion suspicion = suspicion_of(packet, key);
+    if (suspicion == Suspicion::none) {
         if (!suspects_.empty()) age_suspects(packet);
         return false;
     }
     // What came before the first sign of a restart, and yet lies beyond it, is of the run so far.
-    if (suspect.suspicion == Suspicion::conflict && !suspects_.around(suspect.key, packet.sender()).conflicts)
+    if (suspicion == Suspicion::conflict && !suspects_.around(key, packet.sender()).conflicts)
         release([&](const Suspect& held) {
-            return held.suspicion == Suspicion::doubtful && suspects_.lies_beyond(held, suspect.key);
+            return held.suspicion == Suspicion::doubtful && suspects_.lies_beyond(held, key);
         });
-    add_suspect(suspect);
+    add_suspect({frame, packet, key, suspicion, flagged});
     return true;
+}
+
+Suspicion Stream::suspicion_of(const wire::Packet& packet, Key key) noexcept {
+    Suspicion suspicion = Suspicion::none;
+    if_ordered([&](auto& placer) {
+        const bool near_others = !suspects_.empty() && suspects_.around(key, packet.sender()).size > 0;
+        suspicion = placer.suspect(assembly_.fragment(packet, {}), near_others);
+        if (suspicion != Suspicion::none || !near_others) return;
+        // A sender that began again within the window soon catches up with where it had been.
+        const std::size_t enough = placer.accepts_lone(suspects_.all().back().key) ? 1 : 2;
+        if (suspects_.conflicts_leading_to(key, packet.sender()) >= enough) suspicion = Suspicion::doubtful;
+    });
+    return suspicion;
 }
 
 void Stream::add_suspect(const Suspect& suspect) noexcept {

@@ -249,16 +249,16 @@ void Sequenced::refresh() noexcept {
 }
 
 void Sequenced::note(Silence silence) noexcept {
-    timeline_.note(Silence::linger);
     // RC falls silent while it waits to send again, which says nothing about acquisitions.
-    if (silence == Silence::linger || (silence == Silence::pause && lossless_ && timeline_.run().aligned)) return;
+    if (silence == Silence::pause && lossless_ && timeline_.run().aligned) silence = Silence::linger;
+    timeline_.note(silence);
+    if (silence == Silence::linger) return;
     if (silence == Silence::pause && open_.size() == 1 && is_on_probation(open_[0]) &&
         open_[0].buffer->slots.contains(0)) {
         timeline_.confirm_alignment();
         open_[0].buffer->info().aligned = true;
     }
     close(silence == Silence::pause ? CloseReason::pause : CloseReason::timeout);
-    timeline_.note(silence);
 }
 
 // If the sender goes on within the last buffer, it gets another with the same slots.
