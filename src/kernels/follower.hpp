@@ -120,7 +120,7 @@ private:
                 __builtin_prefetch(reinterpret_cast<const void*>(address + at));  // NOLINT(performance-no-int-to-ptr)
         };
         const auto address = [](const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
-        fetch(address(&far), 4 * line_size);
+        fetch(address(&far), 5 * line_size);
         const Part& part = near.parts[0];
         fetch(address(part.pattern), sizeof(Pattern));
         fetch(address(part.ring) + ((near.psn + part.bias) & part.ring_mask) * sizeof(Fingerprint), 1);

@@ -49,7 +49,7 @@ struct Fingerprint {
 /// The first, the middle or the last packets of each message, or its only one.
 struct Part {
     const Pattern* pattern = nullptr;  ///< of frames of 64 bytes or more
-    Shape shape;
+    Shape shape{};
     Fingerprint* ring = nullptr;  ///< gets each packet's, at the bits of its number that `ring_mask` has
     std::uint32_t ring_mask = 0;
     std::uint32_t bias = 0, bias_step = 0;  ///< a packet's number is its PSN plus a bias, which steps with each message
@@ -78,9 +78,9 @@ struct Streak : Carry {
     std::uint32_t psn_words = 0;   ///< as they lie in memory, ORed, for the sake of the AckReq bit beside the PSN
     std::uint32_t first_icrc = 0;  ///< of the last message of several packets
 
-    Part parts[3];
     Count count;
     bool checks_icrc = true;
+    Part parts[3];
 };
 
 }  // namespace rocerx::kernels

@@ -27,7 +27,7 @@ public:
             tap_->observe(frame, {.stream = &stream});
     }
     /// For frames of streaks, which are shown apart.
-    void accept(std::uint64_t frames) noexcept { ledger_.accepted += frames; }
+    void accept_unseen(std::uint64_t frames) noexcept { ledger_.accepted += frames; }
     bool shows_accepted() const noexcept { return tap_all_; }
     void hold_accepted(std::uint64_t frames) noexcept { ledger_.frames -= frames, ledger_.accepted -= frames; }
     void accept_held(std::uint64_t frames) noexcept { enter(frames), ledger_.accepted += frames; }

@@ -10,7 +10,7 @@ namespace {
 void skip(kernels::Streak& streak, std::span<const wire::Frame> frames) noexcept {
     const kernels::Shape& shape = streak.part->shape;
     streak.psn += frames.size();
-    streak.count.next += frames.size() * streak.count.step;
+    if (streak.part->counted) streak.count.next += frames.size() * streak.count.step;
     streak.end += frames.size() * shape.payload_size;
     const std::size_t held = reinterpret_cast<std::uintptr_t>(streak.end) % sizeof streak.line;
     std::memcpy(streak.line, frames.back().data + shape.payload + shape.payload_size - held, sizeof streak.line);

@@ -116,7 +116,7 @@ std::size_t Dispatcher::follow_one(Stream& stream, Frames frames, Crew* crew) no
     kernels::Streak* const streak = &stream.streak();
     const std::size_t taken = crew ? crew->follow(kernel, *streak, frames, context_.now)
                                    : kernel.follow(&streak, frames.data(), frames.size(), context_.now);
-    context_.accounts.accept(taken);
+    context_.accounts.accept_unseen(taken);
     stream.catch_up();
     if (context_.accounts.shows_accepted())
         for (const wire::Frame& frame : frames.first(taken)) context_.accounts.show_accepted(frame, stream.config());
@@ -127,7 +127,7 @@ std::size_t Dispatcher::follow_guesses(Frames burst, std::size_t begin) noexcept
     if (!guesses_[begin]->has_streak()) return 0;
     const std::size_t taken =
         context_.kernel.follow_many(&streaks_[begin], &burst[begin], burst.size() - begin, context_.now);
-    context_.accounts.accept(taken);
+    context_.accounts.accept_unseen(taken);
     if (only_datagrams_ && !context_.accounts.shows_accepted()) return taken;
     for (std::size_t i = begin; i < begin + taken; ++i) {
         guesses_[i]->catch_up();

@@ -1,5 +1,5 @@
-// The headers of a packet that passed every check, and what parsing made of them. Most packets differ from an earlier
-// one only in fields that no check reads, and then neither parsing nor those checks need to be repeated.
+// The headers of a packet that has been judged, and what parsing made of them. Most packets differ from an earlier
+// one only in fields that no check reads, and then neither parsing nor the checks need to be repeated.
 #pragma once
 
 #include "kernels/streak.hpp"
@@ -47,7 +47,8 @@ private:
 
     static Lane lane(const std::uint8_t* at) noexcept { return wire::load_le<Lane>(at); }
 
-    std::uint16_t tag_ = 0, payload_size_ = 0, covered_size_ = 0;
+    std::uint32_t payload_size_ = 0, covered_size_ = 0;
+    std::uint16_t tag_ = 0;
     std::uint8_t ip_ = 0, bth_ = 0, payload_ = 0;
     bool ipv6_ = false;
     wire::OpcodeInfo op_;

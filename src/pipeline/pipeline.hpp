@@ -47,6 +47,7 @@ public:
 
     /// As of the last call that changed them. Any thread.
     Ledger ledger() const noexcept;
+    /// Among several UD streams, `messages` and `bytes` may be 10 ms older.
     StreamCounters counters(std::size_t stream) const noexcept;
 
 private:

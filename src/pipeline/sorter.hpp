@@ -9,8 +9,8 @@ namespace rocerx::pipeline {
 
 class Sorter {
 public:
-    /// The same frames, with as many of the first ones in order as would be placed alike in any order. A burst is only
-    /// looked at while its stream sees much reordering. Valid until the next call.
+    /// The same frames, with as many of the first ones in order as, if intact, would only fill free slots. A burst is
+    /// only looked at while its stream sees much reordering. Valid until the next call.
     std::span<const wire::Frame> sort(std::span<const wire::Frame> burst, Stream& stream) noexcept {
         constexpr std::size_t shortest = 32, one_in = 8;
         const std::size_t disorder = stream.take_disorder() + std::exchange(moved_, 0);

@@ -63,7 +63,8 @@ public:
             for (std::size_t i = 0; i < lines; ++i) __builtin_prefetch(static_cast<const char*>(begin) + 64 * i);
         };
         fetch(this, 5);
-        fetch(&outlet_, 4);
+        fetch(&outlet_, 1);
+        fetch(&outlet_.streak, 2);
         fetch(&placer_, 4);
     }
     template <class W>

@@ -41,7 +41,7 @@ bool Stream::lay_out_messages(const HeaderMemo& last) noexcept {
     const wire::Packet model = first.model();
     if (model.op.last || (model.op.reth && model.write_length() != cycle_.length)) return false;
     lay_out(first_part, first, 1, middles ? middle_part : last_part);
-    lay_out(middle_part, middle, middles, last_part);
+    if (middles) lay_out(middle_part, middle, middles, last_part);
     lay_out(last_part, last, 1, first_part);
     return true;
 }
@@ -61,7 +61,8 @@ void Stream::open_streak(const wire::Frame& frame, const HeaderMemo& memo, std::
         std::min({room / length * per_message, longest, std::uint64_t{wire::Psn::mask - packet.psn().value()},
                   reliable_ ? responder_.room() : longest});
     if (packets < shortest) return;
-    cycle_ = {fragment.last ? per_message : endless, std::uint32_t(length)};
+    const HeaderMemo& first = fragment.last ? memos_[first_part] : memo;
+    cycle_ = {fragment.last ? per_message : endless, std::uint32_t(length), std::uint32_t(first.offsets(0).payload)};
     if (!fragment.last) lay_out(middle_part, memo, endless, middle_part);
     if (fragment.last && !lay_out_messages(memo)) return;
 
@@ -72,14 +73,13 @@ void Stream::open_streak(const wire::Frame& frame, const HeaderMemo& memo, std::
     opened.turn = opened.psn + std::min<std::uint64_t>(opened.part->packets, packets);
     opened.psn_mask = wire::Psn::mask;
     opened.psn_words = 0;
-    cycle_.payload_offset = opened.parts[first_part].shape.payload - assembly_.strip();
     with_placer([&](auto& placer) { placer.number(opened, cycle_); });
 }
 
 void Stream::commit_streak() noexcept {
     kernels::Streak& taken = streak();
     const placement::Stretch stretch =
-        assembly_.advance(taken.psn - std::exchange(recorded_, taken.psn), cycle_, taken);
+        assembly_.take_from_streak(taken.psn - std::exchange(recorded_, taken.psn), cycle_, taken);
     last_heard_ = taken.burst_time;
     with_placer([&](auto& placer) { placer.commit(stretch, cycle_); });
     if (!config_.rkey) {

@@ -84,8 +84,6 @@ public:
         queue_.deliver(buffer);
     }
 
-    kernels::Streak streak;  ///< its Carry serves all copies
-
 private:
     const kernels::Kernel& kernel_;
     bool streaming_;
@@ -94,6 +92,7 @@ private:
 
 public:
     StreamCounters counters;
+    kernels::Streak streak;  ///< its Carry serves all copies
 };
 
 }  // namespace rocerx::placement

@@ -100,8 +100,8 @@ public:
     std::uint64_t room() const noexcept { return length_ - received_ - 1; }
 
     /// Takes the next packets of a streak, and says what they amount to.
-    placement::Stretch advance(std::uint32_t packets, const placement::Cycle& cycle,
-                               const kernels::Streak& streak) noexcept {
+    placement::Stretch take_from_streak(std::uint32_t packets, const placement::Cycle& cycle,
+                                        const kernels::Streak& streak) noexcept {
         const Time time = streak.frame_time.count() ? streak.frame_time : streak.burst_time;
         if (cycle.packets == 1)
             return {packets, packets, packets, 0, cycle.length, std::uint64_t{packets} * cycle.length, time};

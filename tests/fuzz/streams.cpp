@@ -128,7 +128,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         Frames flight;
         for (int steps = input.ConsumeIntegralInRange(1, 12); steps > 0; --steps) make_traffic(input, source, flight);
         const int action = input.ConsumeIntegralInRange(0, 12);
-        for (Rig* rig : {&alone, &twin}) rig->feed(flight, 64), intervene(*rig, action);
+        const auto burst = input.PickValueInArray<std::size_t>({64, 7, 30});
+        for (Rig* rig : {&alone, &twin}) rig->feed(flight, burst), intervene(*rig, action);
     }
     for (Rig* rig : {&alone, &twin}) check_recovery(*rig), rig->finish();
     require(alone.agrees_with(twin));

@@ -88,6 +88,14 @@ TEST(Checks, MarksAreAnsweredAtMostOncePerIntervalAndCnpsAreCounted) {
     EXPECT_EQ(rig.replies[0][bth], wire::cnp_opcode);
 }
 
+TEST(Checks, AFloodOfTheLongestIpPacketsIsDropped) {
+    Rig rig{slots(10)};
+    rig.source.route.source_ip = rig.source.route.destination_ip = IpAddress::parse("2001:db8::1").value();
+    rig.feed(Frames(4, rig.source.message(0, 65468).front()));
+    rig.finish();
+    EXPECT_EQ(rig.ledger()[Drop::wrong_length], 4U);
+}
+
 TEST(Checks, AFloodIsJudgedAsItsFramesWouldBeOneByOne) {
     const StreamConfig config = slots(1000);
     Source good{config}, wrong_qkey{config}, unknown_qp{config}, wrong_length{config};

@@ -39,6 +39,7 @@ std::vector<Kind> kinds() {
             {"UC by counter", sized(600, uc, Placement::counter, {.strip = 8}), 600},
             {"UC WRITE", region(40'000), 100},
             {"RC", sized(256, rc), 256},
+            {"RC of two packets", sized(300, rc), 300},
             {"RC packed", packed(200'000, rc), 512},
             {"RC WRITE", region(300'000, rc), 800},
             {"RC WRITE of long messages", region(600'000, rc), 20'000}};
@@ -151,6 +152,22 @@ TEST_P(Streaks, TakeMostOfAShuffledBurstAndGiveTheSame) {
         EXPECT_TRUE(in_streaks.agrees_with(one_by_one)) << kind.name;
         EXPECT_GT(followed, frames.size() / 2) << kind.name;
     }
+}
+
+TEST_P(Streaks, ThatACrewSharedStillSeeAJump) {
+    constexpr std::size_t packets = 40, size = packets * 256, shared = 30;
+    const StreamConfig config = region(100 * size, Transport::rc);
+    Rig alone{config}, helped{config, with_streaks(), 0};
+    for (Rig* rig : {&alone, &helped}) {
+        for (int id = 0; id < 5; ++id) rig->feed(rig->source.message(id, size), 10);
+        const Frames frames = rig->source.message(5, size);
+        rig->feed(Frames(frames.begin(), frames.begin() + 2));
+        rig->feed(Frames(frames.begin() + 2, frames.begin() + 2 + shared));
+        rig->feed(Frames(frames.begin() + 2 + shared, frames.end()));
+        rig->source.headers.address += shared * size;
+        play(*rig, rig->source.message(6, size), 10);
+    }
+    EXPECT_TRUE(helped.agrees_with(alone));
 }
 
 TEST_P(Streaks, OfInterleavedStreamsKeepApart) {

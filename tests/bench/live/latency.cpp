@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr std::uint32_t small_messages = 1152;  // about 1 MB
-constexpr unsigned full_burst = std::min<unsigned>(dpdk::burst_size, dpdk::Transmitter::max_burst);
+constexpr unsigned full_burst = dpdk::burst_size;
 
 class Samples {
 public:
@@ -73,8 +73,13 @@ public:
     Rig& operator=(const Rig&) = delete;
     ~Rig() { receiver_.stop(); }
 
-    /// Puts the next frames on the link. Returns the time just before they were there.
+    /// Puts the next frames on the link. Returns the time just before the last was there.
     Clock::time_point send(unsigned count) {
+        constexpr unsigned at_once = dpdk::Transmitter::max_burst;
+        for (; count > at_once; count -= at_once) send_at_once(at_once);
+        return send_at_once(count);
+    }
+    Clock::time_point send_at_once(unsigned count) {
         const auto room = port_.reserve();
         if (room.size() < count) throw Error{"the link is full"};
         std::array<std::uint32_t, full_burst> sizes{};
