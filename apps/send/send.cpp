@@ -150,7 +150,7 @@ void write_files(const Config& config, const SendOptions& options) {
     if (pcap) pcap->flush();
     vectors.flush();
     log.flush();
-    print_summary(generator, now);
+    print_summary(generator, generator.link_free());
 }
 
 /// False if we were stopped first.

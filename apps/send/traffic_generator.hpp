@@ -1,6 +1,7 @@
 // The frames of several streams on one link, in turn and at a given rate. Time is handed in, from 0.
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <span>
 #include <vector>
@@ -34,6 +35,8 @@ public:
     /// Nothing is due before this time, unless a frame arrives.
     Time wake() const noexcept;
     bool done() const noexcept;
+    /// When the last frame has left the wire, at the rate that was asked for.
+    Time link_free() const noexcept { return Time{std::llround(link_free_)}; }
 
     std::span<const Source> sources() const noexcept { return sources_; }
     const Totals& totals() const noexcept { return totals_; }

@@ -114,6 +114,11 @@ def test_stamps_follow_the_rate_and_the_pauses(tmp_path):
     assert len(read_pcap(send_to_pcap(config, "--rate", 8, "--pause-ms", 0, "--duration", 1e-3)[0])) == 991
 
 
+def test_the_summary_of_a_file_gives_the_rate_that_was_asked_for(tmp_path):
+    config = write_pipeline(tmp_path, {**UD, **SLOTS})
+    assert " 8.000 Gb/s" in rocerx("send", "--config", config, "--rate", 8, "--pcap", tmp_path / "out.pcap").stderr
+
+
 def test_the_fault_log_tells_what_happened_to_the_frames(tmp_path):
     config = write_pipeline(tmp_path, {**UD, **SLOTS, "message_size": 16})
     rates = {"loss": 0.01, "reorder": 0.02, "duplicate": 0.03, "corrupt": 0.04, "ecn": 0.05}
