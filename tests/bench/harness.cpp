@@ -43,20 +43,20 @@ std::vector<StreamConfig> Workload::configure() const {
     return configs;
 }
 
+HugeMemory::HugeMemory(std::size_t size) {
+    constexpr std::size_t huge_page = 2 << 20;
+    size += -size % huge_page;
+    bytes = {static_cast<std::byte*>(std::aligned_alloc(huge_page, size)), size};
+    if (!bytes.data()) throw std::bad_alloc{};
+    madvise(bytes.data(), size, MADV_HUGEPAGE);
+    std::memset(bytes.data(), 1, size);
+}
+
 std::span<std::byte> arena(unsigned index, std::uint64_t size) {
-    static std::map<unsigned, std::span<std::byte>> arenas;
-    std::span<std::byte>& area = arenas[index];
-    if (area.size() < size) {
-        constexpr std::uint64_t huge_page = 2 << 20;
-        size = std::max(size, total_bytes + huge_page);
-        size += -size % huge_page;
-        std::free(area.data());
-        area = {static_cast<std::byte*>(std::aligned_alloc(huge_page, size)), size};
-        if (!area.data()) throw std::bad_alloc{};
-        madvise(area.data(), size, MADV_HUGEPAGE);
-        std::memset(area.data(), 1, size);
-    }
-    return area;
+    static std::map<unsigned, std::optional<HugeMemory>> arenas;
+    std::optional<HugeMemory>& area = arenas[index];
+    if (!area || area->bytes.size() < size) area.emplace(std::max(size, total_bytes + (2 << 20)));
+    return area->bytes;
 }
 
 FrameRing::FrameRing(const Workload& workload)
@@ -83,7 +83,7 @@ std::span<const wire::Frame> FrameRing::refill() {
         end = std::min(begin + 1 + random_() % 32, size);
         std::shuffle(order.begin() + begin, order.begin() + end, random_);
     }
-    std::uint8_t* out = memory_.data() + 256 - reinterpret_cast<std::uintptr_t>(memory_.data()) % 64;
+    std::uint8_t* out = reinterpret_cast<std::uint8_t*>(memory_.bytes.data()) + 256;
     for (std::size_t i = 0; i < size; ++i, out += stride_) {
         frames_[i] = {out, senders_[order[i] % senders_.size()].build(out, order[i] / senders_.size())};
         if (faults_ == Faults::bad_icrc) out[frames_[i].size - 1] ^= 1;

@@ -4,6 +4,7 @@
 #include <benchmark/benchmark.h>
 
 #include <chrono>
+#include <cstdlib>
 #include <deque>
 #include <map>
 #include <random>
@@ -33,7 +34,17 @@ struct Workload {
     std::vector<StreamConfig> configure() const;
 };
 
-/// Touched memory in huge pages, one area for each index. It is kept, because touching takes long.
+/// Touched, and in huge pages as mbufs and buffers are.
+struct HugeMemory {
+    explicit HugeMemory(std::size_t size);
+    HugeMemory(const HugeMemory&) = delete;
+    HugeMemory& operator=(const HugeMemory&) = delete;
+    ~HugeMemory() { std::free(bytes.data()); }
+
+    std::span<std::byte> bytes;
+};
+
+/// One such area for each index. It is kept, because touching takes long.
 std::span<std::byte> arena(unsigned index, std::uint64_t size);
 
 template <class Work>
@@ -46,7 +57,7 @@ double seconds_for(Work work) {
 /// As many frames as a descriptor ring holds, an mbuf apart.
 class FrameRing {
 public:
-    static constexpr std::size_t size = 4096;
+    static constexpr std::size_t size = 2048;
 
     explicit FrameRing(const Workload& workload);
     /// Builds the senders' next frames.
@@ -57,7 +68,7 @@ private:
     bool cold_;
     std::vector<send::Traffic> senders_;
     std::size_t stride_;
-    std::vector<std::uint8_t> memory_;
+    HugeMemory memory_;
     std::vector<wire::Frame> frames_;
     std::uint64_t next_ = 0;
     std::minstd_rand random_{1};
@@ -109,7 +120,7 @@ double quantile(std::vector<double> values, double fraction);
 /// The median of what `time_a_ring` returns, over enough rings that what the last receiver left in the cache is gone.
 template <class TimeARing>
 double usual_time(TimeARing time_a_ring) {
-    std::vector<double> seconds(24);
+    std::vector<double> seconds(48);
     for (double& each : seconds) each = time_a_ring();
     return quantile(seconds, 0.5);
 }
