@@ -128,7 +128,7 @@ struct ReceiverOptions {
 /// summary().
 class Receiver {
 public:
-    /// Validates the configuration, finds the ports, and maps and touches every buffer. Throws ConfigError or Error.
+    /// Validates the configuration, finds the ports, and maps every buffer. Throws ConfigError or Error.
     explicit Receiver(Config config, ReceiverOptions options = {});
     /// Stops. Held buffers and Stream handles stay valid. No other thread may be inside a member.
     ~Receiver();

@@ -66,19 +66,21 @@ Mapping map_hugetlb(std::size_t size, std::size_t page_size, int size_flag, int 
     return mapping && populate({mapping.get(), size}, node) ? mapping : nullptr;
 }
 
-Mapping map_transparent(std::size_t size, int node) {
+Mapping map_transparent(std::size_t size, int node, bool on_demand) {
     const Mapping mapping = map(size + huge_page, 0);
     if (!mapping) return nullptr;
     const auto address = reinterpret_cast<std::uintptr_t>(mapping.get());
     const std::span bytes{mapping.get() + (round_up(address, huge_page) - address), size};
     madvise(bytes.data(), size, MADV_HUGEPAGE);
-    return populate(bytes, node) ? Mapping{mapping, bytes.data()} : nullptr;
+    return on_demand || populate(bytes, node) ? Mapping{mapping, bytes.data()} : nullptr;
 }
 
-Mapping map_buffers(std::size_t size, int node, std::size_t spare) {
-    if (auto mapping = map_hugetlb(size, huge_page, MAP_HUGE_2MB, node, spare)) return mapping;
-    if (auto mapping = map_hugetlb(size, giant_page, MAP_HUGE_1GB, node, spare)) return mapping;
-    if (auto mapping = map_transparent(size, node)) return mapping;
+Mapping map_buffers(std::size_t size, int node, const MemoryNeeds& needs) {
+    if (!needs.can_wait) {
+        if (auto mapping = map_hugetlb(size, huge_page, MAP_HUGE_2MB, node, needs.spare_hugetlb)) return mapping;
+        if (auto mapping = map_hugetlb(size, giant_page, MAP_HUGE_1GB, node, needs.spare_hugetlb)) return mapping;
+    }
+    if (auto mapping = map_transparent(size, node, needs.can_wait)) return mapping;
     throw Error{
         fmt::format("cannot allocate {} MB for the buffers: {}; use fewer or smaller buffers, or raise the "
                     "process's memory limit",
@@ -97,7 +99,7 @@ std::vector<StreamMemory> provide_memory(std::span<const StreamConfig> streams, 
         sizes[nodes[i]] = offsets[i] + stride(streams[i]) * streams[i].buffers;
     }
     std::map<int, Mapping> mappings;
-    for (const auto& [node, size] : sizes) mappings[node] = map_buffers(size, node, needs.spare_hugetlb);
+    for (const auto& [node, size] : sizes) mappings[node] = map_buffers(size, node, needs);
 
     std::vector<StreamMemory> memory(streams.size());
     for (std::size_t i = 0; i < streams.size(); ++i) {

@@ -37,7 +37,9 @@ public:
         if (!options.replies.empty()) replies_ = std::make_unique<capture::PcapWriter>(options.replies);
     }
 
-    MemoryNeeds memory_needs() const override { return {.nodes = std::vector(config_.streams.size(), any_node)}; }
+    MemoryNeeds memory_needs() const override {
+        return {.nodes = std::vector(config_.streams.size(), any_node), .can_wait = true};
+    }
 
     void start(const Wiring& wiring) override {
         wiring_ = wiring;
