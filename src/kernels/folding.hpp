@@ -52,8 +52,8 @@ public:
                 multipliers.finish[last_size - 1]};
     }
 
-    /// With other work along the way: `early` and `late` get the offset of each line
-    /// before the last that is below `until`, or not, and `between` comes between them.
+    /// Does other work along the way. Of the lines between the first and the last, `early` gets the offsets below
+    /// `until`; then comes `between`, and `late` gets the other offsets.
     template <typename Early, typename Between, typename Late>
     [[gnu::always_inline]] static std::uint32_t of(const std::uint8_t* origin, const Cut& cut, std::size_t until,
                                                    Early early, Between between, Late late) {

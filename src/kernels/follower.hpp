@@ -12,9 +12,13 @@ template <typename Isa>
 class Follower {
 public:
     static consteval Kernel kernel(std::string_view name) {
-        return {
-            name,   Folding<Isa>::icrc, Folding<Isa>::copy, Folding<Isa>::icrc_and_copy, follow<false>, follow<true>,
-            prepare};
+        return {.name = name,
+                .icrc = Folding<Isa>::icrc,
+                .copy = Folding<Isa>::copy,
+                .icrc_and_copy = Folding<Isa>::icrc_and_copy,
+                .follow = follow<false>,
+                .follow_many = follow<true>,
+                .prepare = prepare};
     }
 
 private:

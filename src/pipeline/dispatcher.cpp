@@ -156,7 +156,8 @@ void Dispatcher::dispatch_directly(Frames burst, std::size_t begin) noexcept {
         context_.hopeless.reset();
         receive(burst[i], i, mover);
         ++i;
-        if (context_.hopeless && std::exchange(after_hopeless, i) + 1 == i) i += drop_flood(burst.subspan(i - 1));
+        const bool second_in_a_row = context_.hopeless && std::exchange(after_hopeless, i) + 1 == i;
+        if (second_in_a_row) i += drop_flood(burst.subspan(i - 1));
     }
 }
 

@@ -116,9 +116,8 @@ public:
         if (begun) first_icrc_ = streak.first_icrc;
         const std::uint32_t last_size =
             after ? placed(after) - placed(after - 1) : cycle.length - placed(cycle.packets - 1);
-        return {packets, begun,     ended,
-                after,   last_size, std::uint64_t{ended} * cycle.length + placed(after) - placed(before),
-                time};
+        const std::uint64_t bytes = std::uint64_t{ended} * cycle.length + placed(after) - placed(before);
+        return {packets, begun, ended, after, last_size, bytes, time};
     }
 
     void abandon() noexcept { open_ = false; }
